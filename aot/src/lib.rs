@@ -1,0 +1,1 @@
+//! Archive and training-record files: write, validate, map.

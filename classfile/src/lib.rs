@@ -1,0 +1,1 @@
+//! Class files, descriptors, bytecode and the module image.

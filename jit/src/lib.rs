@@ -1,0 +1,1 @@
+//! Bytecode and profile in; machine code and its tables out.
