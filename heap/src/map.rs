@@ -37,10 +37,12 @@ const ORIGIN: Span = Span { start: 0x4800_0000, end: 0x4800_0000 };
 pub const ROOTS: Span = ORIGIN.then(32);
 /// Metadata that a run writes: initialisation states, entry slots, counters and primitive static fields.
 pub const STATE: Span = ROOTS.then(96);
-/// Metadata that running code reads: classes, dispatch tables and methods.
-pub const HOT: Span = STATE.then(256);
-/// Metadata that only linking, interpreting and reflection read: symbols, constant pools and bytecode.
-pub const COLD: Span = HOT.then(512);
+/// Metadata that compiled code reads: classes and their dispatch tables.
+pub const HOT: Span = STATE.then(96);
+/// Metadata that the runtime reads: methods and fields.
+pub const WARM: Span = HOT.then(160);
+/// Metadata that only linking, interpreting and reflection read: class files and constant pools.
+pub const COLD: Span = WARM.then(512);
 /// Metadata that is never archived: pre-decoded methods and profiles.
 pub const SCRATCH: Span = COLD.then(256);
 /// Stubs, then archived code, then code compiled in this run.
