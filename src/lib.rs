@@ -1,0 +1,4 @@
+//! The carafe virtual machine.
+
+pub mod launcher;
+pub mod log;
