@@ -82,6 +82,17 @@ impl Options {
         self.property("java.class.path").unwrap_or("")
     }
 
+    /// The files and folders besides the class path that the built-in loaders read: the module path, the upgrade
+    /// path, module patches and the appended boot class path.
+    pub fn trees(&self) -> Vec<PathBuf> {
+        let lists = self.properties.iter().filter_map(|(key, value)| match key.as_str() {
+            "jdk.module.path" | "jdk.module.upgrade.path" | "jdk.boot.class.path.append" => Some(value.as_str()),
+            _ if key.starts_with("jdk.module.patch.") => Some(value.split_once('=')?.1),
+            _ => None,
+        });
+        lists.flat_map(|list| list.split(':')).filter(|entry| !entry.is_empty()).map(PathBuf::from).collect()
+    }
+
     /// The properties that decide which modules the boot layer holds, as one text. It is empty for the default layer.
     pub fn module_key(&self) -> String {
         const KEYS: [&str; 7] = [

@@ -1,0 +1,81 @@
+//! Reading jars where the VM cannot ask the class library to.
+
+use std::borrow::Cow;
+use std::fs::File;
+use std::io;
+use std::path::Path;
+
+use memmap2::Mmap;
+use rawzip::{CompressionMethod, ZipArchive, ZipFileHeaderRecord, ZipSliceArchive};
+
+/// A mapped jar or zip file.
+pub struct Jar(ZipSliceArchive<Mmap>);
+
+impl Jar {
+    /// Maps the file and finds its central directory.
+    pub fn open(path: &Path) -> io::Result<Jar> {
+        // SAFETY: the mapping is only read, and like any JVM we rely on a jar not being rewritten while it is in use.
+        let bytes = unsafe { Mmap::map(&File::open(path)?) }?;
+        ZipArchive::from_slice(bytes).map(Jar).map_err(io::Error::other)
+    }
+
+    /// The offset of the central directory, which holds the name, size and CRC of every entry.
+    pub(crate) fn directory_offset(&self) -> u64 {
+        self.0.directory_offset()
+    }
+
+    /// The content of the entry `name`, unless it is absent or damaged.
+    pub fn read(&self, name: &[u8]) -> Option<Cow<'_, [u8]>> {
+        self.find(|own| own == name)
+    }
+
+    fn find(&self, wanted: impl Fn(&[u8]) -> bool) -> Option<Cow<'_, [u8]>> {
+        let mut entries = self.0.entries().map_while(Result::ok);
+        self.content(&entries.find(|entry| wanted(entry.file_path().as_bytes()))?)
+    }
+
+    fn content(&self, entry: &ZipFileHeaderRecord) -> Option<Cow<'_, [u8]>> {
+        let data = self.0.get_entry(entry.wayfinder()).ok()?.data();
+        let limit = entry.uncompressed_size_hint().min(i32::MAX as u64) as usize;
+        match entry.compression_method() {
+            CompressionMethod::STORE => Some(data.into()),
+            CompressionMethod::DEFLATE => {
+                miniz_oxide::inflate::decompress_to_vec_with_limit(data, limit).ok().map(Cow::Owned)
+            }
+            _ => None,
+        }
+    }
+
+    /// The value of an attribute in the main section of the manifest.
+    pub fn attribute(&self, name: &str) -> Option<String> {
+        main_attribute(&self.find(|own| own.eq_ignore_ascii_case(b"META-INF/MANIFEST.MF"))?, name)
+    }
+}
+
+fn main_attribute(manifest: &[u8], name: &str) -> Option<String> {
+    // A line may be folded in the middle of a character, so lines are joined before they are decoded.
+    let mut lines: Vec<Vec<u8>> = Vec::new();
+    let unfolded = manifest.split(|&byte| byte == b'\n');
+    for line in unfolded.flat_map(|line| line.strip_suffix(b"\r").unwrap_or(line).split(|&byte| byte == b'\r')) {
+        match line {
+            [] => break,
+            [b' ', rest @ ..] => lines.last_mut()?.extend(rest),
+            _ => lines.push(line.to_vec()),
+        }
+    }
+    lines.iter().rev().find_map(|line| {
+        let line = String::from_utf8_lossy(line);
+        let (key, value) = line.split_once(": ")?;
+        key.eq_ignore_ascii_case(name).then(|| value.trim().to_owned())
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn folded_lines_are_joined_and_later_sections_ignored() {
+        let manifest = b"Manifest-Version: 1.0\r\nclass-path: a.jar l\r\n ib/b.jar\r\n\r\nName: x\r\nOther: y\r\n";
+        assert_eq!(super::main_attribute(manifest, "Class-Path").unwrap(), "a.jar lib/b.jar");
+        assert_eq!(super::main_attribute(manifest, "Other"), None);
+    }
+}
