@@ -15,6 +15,7 @@ pub mod flow;
 pub mod image;
 mod pool;
 mod reader;
+pub mod verify;
 
 pub use attribute::{Attribute, Attributes};
 pub use class::{ClassFile, Code, Field, Handler, Method, Version};

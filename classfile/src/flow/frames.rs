@@ -123,7 +123,7 @@ pub struct Frames<'g> {
 /// How many slots all the frames of a method may have, which bounds the memory that hostile code can demand.
 const SLOT_BUDGET: usize = 1 << 26;
 /// How many chains of subroutine calls may reach one block.
-const CONTEXT_BUDGET: usize = 4096;
+pub(crate) const CONTEXT_BUDGET: usize = 4096;
 
 struct Solver<'g> {
     frames: Frames<'g>,

@@ -10,6 +10,7 @@ mod graph;
 mod liveness;
 
 pub use effect::{Effect, effect};
+pub(crate) use frames::CONTEXT_BUDGET;
 pub use frames::{Frame, Frames, Slot};
 pub use graph::{Block, Graph};
 pub use liveness::{Liveness, LocalSet};
@@ -73,9 +74,15 @@ pub const UNREACHED: u16 = u16::MAX;
 /// The instruction after a `jsr` has the depth with which the subroutine returns.
 pub fn stack_depths(body: &Body<'_>) -> Result<Vec<u16>, CodeError> {
     let mut depths = vec![UNREACHED; body.code.len()];
-    let mut pending: Vec<(u32, u16)> = body.handlers.iter().map(|handler| (handler.handler.into(), 1)).collect();
-    pending.push((0, 0));
-    while let Some((mut bci, mut depth)) = pending.pop() {
+    let mut pending = vec![(0, 0)];
+    let mut waiting: Vec<&Handler> = body.handlers.iter().collect();
+    while let Some((mut bci, mut depth)) = pending.pop().or_else(|| {
+        // A handler is live once something that it covers is.
+        let reached = |covered: &[u16]| covered.iter().any(|&depth| depth != UNREACHED);
+        let live = waiting.extract_if(.., |at| depths.get(at.start.into()..at.end.into()).is_some_and(reached));
+        pending.extend(live.map(|handler| (handler.handler.into(), 1)));
+        pending.pop()
+    }) {
         loop {
             let fail = |reason| CodeError { bci, reason };
             let known = depths.get_mut(bci as usize).ok_or(fail(FALLS_OFF))?;
