@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 use crate::memory::CARDS;
 use crate::object::{Ref, ShapeKind, status};
+use crate::scan::Part;
 
 /// A reference array longer than this is remembered by the card, and keeps its [`status::BARRIER`] bit.
 pub const CARDED_LENGTH: u32 = 256;
@@ -14,13 +15,6 @@ pub const CARD_SHIFT: u32 = 9;
 pub const CARD_TABLE: usize = CARDS.start;
 /// See [`CARD_TABLE`]. The table has two bytes for a card's worth of heap, so that neighbours never share one.
 pub const CARD_REF_SHIFT: u32 = 5;
-
-/// An old object, or one card of it, that may refer to young ones.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Remembered {
-    pub object: Ref,
-    pub card: u32,
-}
 
 /// Whether stores into `object` are remembered by the card.
 #[inline]
@@ -42,7 +36,12 @@ pub struct Mutator {
     pub top: usize,
     /// The end of the allocation buffer.
     pub end: usize,
-    pub(crate) remembered: Vec<Remembered>,
+    /// The old objects and cards that this thread was the first to write to since the last collection.
+    pub(crate) remembered: Vec<Part>,
+    /// The bytes of all the buffers that it was given, less what it left unused.
+    pub(crate) given: u64,
+    /// The size of its newest buffer. Buffers grow as a thread shows that it needs them.
+    pub(crate) buffer_size: usize,
 }
 
 impl Mutator {
@@ -54,6 +53,17 @@ impl Mutator {
             self.top = address + size;
             address
         })
+    }
+
+    /// How many bytes the thread has allocated.
+    pub fn allocated(&self) -> u64 {
+        self.given.saturating_sub(self.end.saturating_sub(self.top) as u64)
+    }
+
+    /// Gives up the rest of the allocation buffer.
+    pub(crate) fn drop_buffer(&mut self) {
+        self.given = self.allocated();
+        (self.top, self.end) = (0, 0);
     }
 
     /// Stores a reference in a field or element.
@@ -85,11 +95,11 @@ impl Mutator {
             for card in first >> CARD_SHIFT..=last >> CARD_SHIFT {
                 let byte = card_byte(object, card);
                 if byte.load(Relaxed) == 0 && byte.swap(1, Relaxed) == 0 {
-                    self.remembered.push(Remembered { object, card });
+                    self.remembered.push(Part { object, card });
                 }
             }
         } else if object.status().fetch_and(!status::BARRIER, Relaxed) & status::BARRIER != 0 {
-            self.remembered.push(Remembered { object, card: 0 });
+            self.remembered.push(Part::whole(object));
         }
     }
 }

@@ -1,0 +1,210 @@
+//! The choice and order of the collections in one pause.
+
+use std::time::{Duration, Instant};
+
+use crate::heap::{Collection, CollectionKind, Goal, State};
+use crate::mark::Marking;
+use crate::nursery::{self, Outcome};
+use crate::references::Referents;
+use crate::sweep::{Census, Promoter};
+use crate::{Limits, Roots, compact, policy::Policy, verify};
+
+/// How long a pause may try to complete a marking that ran beside the program.
+const CLOSING_TIME: Duration = Duration::from_millis(10);
+
+pub(crate) fn collect(
+    state: &mut State,
+    roots: &mut dyn Roots,
+    limits: &Limits,
+    goal: Goal,
+    is_stressed: bool,
+) -> Collection {
+    let started = Instant::now();
+    let before = state.usage();
+    let marking = state.background.pause();
+    roots.mutators(&mut |mutator| {
+        mutator.drop_buffer();
+        mutator.buffer_size /= 4;
+        state.remembered.append(&mut mutator.remembered);
+    });
+    let referent_offset = roots.referent_offset();
+    let mut pause = Pause { state, roots, limits, referent_offset, is_stressed, marking };
+    pause.verify("before");
+    let (kind, has_room) = match goal {
+        Goal::Allocate(size) => pause.make_room(size, started),
+        Goal::Everything | Goal::EverythingSoft => {
+            pause.collect_all(goal == Goal::EverythingSoft, true);
+            (CollectionKind::Full, true)
+        }
+    };
+    pause.verify("after");
+    pause.end(goal, kind);
+    Collection { kind, before, after: state.usage(), duration: started.elapsed(), has_room }
+}
+
+/// The collector while the world is stopped.
+struct Pause<'a> {
+    state: &'a mut State,
+    roots: &'a mut dyn Roots,
+    limits: &'a Limits,
+    referent_offset: u32,
+    is_stressed: bool,
+    /// The marking that runs beside the program.
+    marking: Option<Marking>,
+}
+
+impl Pause<'_> {
+    fn make_room(&mut self, size: usize, started: Instant) -> (CollectionKind, bool) {
+        let mut kind = self.collect_as_due(size, started);
+        let limits = self.limits;
+        let fits = |state: &State| state.old + state.survived + size <= limits.usable_size();
+        // With little room left, nursery collections would follow each other too closely.
+        let is_cramped = self.state.old + self.state.survived + size + limits.max_size / 32 > limits.usable_size();
+        if is_cramped && kind != CollectionKind::Full {
+            self.collect_all(false, true);
+            kind = CollectionKind::Full;
+        }
+        if !fits(self.state) {
+            self.collect_all(true, true);
+        }
+        (kind, fits(self.state))
+    }
+
+    /// Collects the nursery, and takes the old generation's collection a step further if it needs that.
+    fn collect_as_due(&mut self, size: usize, started: Instant) -> CollectionKind {
+        let stress_turn = self.is_stressed.then_some(self.state.collections % 16);
+        let is_closing = self.marking.as_ref().is_some_and(Marking::is_dry);
+        let young = self.state.survived + self.state.allocated;
+        let outcome = self.collect_nursery(if is_closing { 0 } else { self.state.policy.tenure() });
+        self.state.policy.nursery_collected(self.limits, started, young, outcome, self.state.old);
+
+        if let Some(mut marking) = self.marking.take() {
+            if is_closing {
+                self.add_roots(&mut marking);
+                let deadline = Instant::now() + CLOSING_TIME * 2u32.pow(self.state.failed_closings.min(12));
+                if marking.close(self.roots, &|| Instant::now() > deadline) {
+                    self.reclaim(marking, false);
+                    return CollectionKind::Remark;
+                }
+                self.state.failed_closings += 1;
+            } else {
+                let promoted = outcome.promoted + outcome.retained;
+                let deadline = Instant::now() + self.state.policy.assistance(self.limits, self.state.old, promoted);
+                marking.advance(usize::MAX, &|| Instant::now() >= deadline);
+            }
+            self.marking = Some(marking);
+            return CollectionKind::Young;
+        }
+
+        let threshold = self.state.policy.threshold(self.limits);
+        if self.state.old <= threshold && !matches!(stress_turn, Some(7 | 15)) {
+            return CollectionKind::Young;
+        }
+        // A few large objects can fill the heap before a marking beside the program has seen two more pauses.
+        let is_hurried = outcome.retained + size > threshold / 8;
+        let clear_soft = self.state.policy.is_short_of_memory(self.limits);
+        if self.limits.workers == 1 || is_hurried || stress_turn == Some(7) {
+            self.collect_all(clear_soft, self.is_stressed);
+            return CollectionKind::Full;
+        }
+        self.marking = Some(self.start_marking(clear_soft));
+        CollectionKind::ConcurrentStart
+    }
+
+    fn collect_nursery(&mut self, tenure: u32) -> Outcome {
+        let state = &mut *self.state;
+        if let Some(marking) = &mut self.marking {
+            marking.add_changes(&state.remembered);
+        }
+        state.promoters.resize(self.limits.workers, Promoter::default());
+        let plan = nursery::Plan {
+            tenure,
+            survivor_limit: state.policy.survivor_limit(),
+            referent_offset: self.referent_offset,
+            pinned: &state.pinned,
+            poison: self.is_stressed,
+        };
+        let (space, promoters) = (&mut state.space, &mut state.promoters);
+        let outcome = nursery::collect(&plan, self.roots, space, promoters, &mut state.remembered, &mut state.pending);
+        state.eden.0.end = state.eden.0.start;
+        state.allocated = 0;
+        state.survived = outcome.survived;
+        state.old += outcome.promoted + outcome.retained;
+        outcome
+    }
+
+    /// Collects the whole heap at once. A marking in progress is dropped, as it keeps what died since it began.
+    fn collect_all(&mut self, clear_soft: bool, compact: bool) {
+        self.marking = None;
+        if self.state.survived + self.state.allocated > 0 || !self.state.remembered.is_empty() {
+            self.collect_nursery(0);
+        }
+        let mut marking = self.start_marking(clear_soft);
+        marking.close(self.roots, &|| false);
+        self.reclaim(marking, compact);
+    }
+
+    fn start_marking(&mut self, clear_soft: bool) -> Marking {
+        let state = &mut *self.state;
+        state.space.recyclable.clear();
+        state.promoters.iter_mut().for_each(Promoter::stop_recycling);
+        state.failed_closings = 0;
+        let referents = Referents { offset: self.referent_offset, clear_soft };
+        let mut marking = Marking::new([state.open, state.space.regions.extent()], referents, self.limits.workers);
+        self.add_roots(&mut marking);
+        marking
+    }
+
+    fn add_roots(&mut self, marking: &mut Marking) {
+        marking.add_roots(self.roots, &[&self.state.pending[..], &self.state.pinned].concat());
+    }
+
+    /// Frees what a closed marking didn't reach.
+    fn reclaim(&mut self, marking: Marking, compact: bool) {
+        let state = &mut *self.state;
+        marking.finish(self.roots, &mut state.pending);
+        state.promoters.clear();
+        let census = Census::take(&mut state.space.regions);
+        state.policy.old_collected(state.old, census.live);
+        state.old = census.live;
+        let is_worthwhile = self.is_stressed || census.footprint() > census.live + census.live / 16;
+        if compact && is_worthwhile || Policy::should_compact(&census) {
+            let plan = compact::Plan {
+                open: state.open,
+                pinned: &state.pinned,
+                referent_offset: self.referent_offset,
+                workers: self.limits.workers,
+                thorough: self.is_stressed,
+            };
+            compact::compact(&plan, &census, &mut state.space.regions, self.roots, &mut state.pending);
+        } else {
+            state.space.recyclable = census.recyclable();
+        }
+    }
+
+    fn verify(&mut self, when: &str) {
+        if self.is_stressed {
+            let state = &*self.state;
+            let spans = [state.closed, state.open, state.space.regions.extent()];
+            verify::verify(when, spans, self.roots, &state.remembered, &state.pending);
+        }
+    }
+
+    /// Sets the next budget, gives back the memory that won't be needed soon, and lets marking go on.
+    fn end(self, goal: Goal, kind: CollectionKind) {
+        let state = self.state;
+        state.collections += 1;
+        state.allocations = 0;
+        state.budget = state.policy.budget(self.limits, state.old + state.survived);
+        let growth = state.policy.threshold(self.limits).saturating_sub(state.old);
+        match goal {
+            Goal::Allocate(_) if kind == CollectionKind::Young && !state.collections.is_multiple_of(16) => {}
+            Goal::Allocate(size) => state.space.regions.release_beyond(state.budget * 2 + growth + size),
+            Goal::Everything | Goal::EverythingSoft => state.space.regions.release_beyond(state.budget),
+        }
+        if let Some(marking) = self.marking {
+            state.background.resume(marking, self.limits.workers.div_ceil(4));
+        }
+        state.policy.resume();
+    }
+}

@@ -1,0 +1,147 @@
+//! Sizing: how big the nursery is, and when the old generation is collected.
+//!
+//! Both follow what the program keeps alive and what collecting costs it, not the maximum size.
+
+use std::time::{Duration, Instant};
+
+use crate::map::LIVE;
+use crate::nursery::Outcome;
+use crate::regions::REGION_SIZE;
+use crate::sweep::Census;
+
+const MB: usize = 1 << 20;
+/// The size of the nursery until its first collection, and its smallest while the heap has room.
+pub(crate) const FIRST_NURSERY: usize = 2 * MB;
+/// The old generation is not collected unasked before it has this many bytes.
+const FIRST_THRESHOLD: usize = 32 * MB;
+/// The nursery grows while its collections take more than this share of the time.
+const GROW_ABOVE: f64 = 0.03;
+/// It shrinks while they take less than this.
+const SHRINK_BELOW: f64 = 0.005;
+/// It doesn't grow while a collection takes this long.
+const LONGEST_PAUSE: Duration = Duration::from_millis(50);
+
+/// The bounds that the user and the machine set.
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    /// The most bytes that objects may take, at most [`Limits::LARGEST_HEAP`].
+    pub max_size: usize,
+    /// The old generation is not collected unasked while the heap is smaller than this.
+    pub initial_size: usize,
+    /// The size of the nursery, if it is not to adapt.
+    pub nursery_size: Option<usize>,
+    /// How many threads may collect at once.
+    pub workers: usize,
+}
+
+impl Limits {
+    /// The biggest heap, which leaves addresses for survivors and for what regions waste.
+    pub const LARGEST_HEAP: usize = LIVE.size() - (2 << 30);
+
+    /// A heap with more live bytes than this is full. The rest spares the program collections that gain nearly
+    /// nothing, and lets it handle the error.
+    pub(crate) fn usable_size(&self) -> usize {
+        self.max_size - (self.max_size / 50).max(REGION_SIZE).min(self.max_size / 4)
+    }
+}
+
+pub(crate) struct Policy {
+    /// The size that the nursery should have.
+    nursery: usize,
+    /// When the program last resumed, or started.
+    resumed: Instant,
+    /// The time in nursery pauses since the size was last judged, all the time since then, and the number of pauses.
+    window: (Duration, Duration, u32),
+    /// How much of the last nursery survived.
+    survival: f64,
+    /// The old generation is collected when it grows beyond this.
+    threshold: usize,
+    /// What the last marking found alive.
+    live: usize,
+}
+
+impl Policy {
+    pub fn new() -> Policy {
+        let window = Default::default();
+        Policy { nursery: FIRST_NURSERY, resumed: Instant::now(), window, survival: 0.0, threshold: 0, live: 0 }
+    }
+
+    /// How many bytes may be allocated before the next collection, when `used` are in use.
+    pub fn budget(&self, limits: &Limits, used: usize) -> usize {
+        limits.nursery_size.unwrap_or(self.nursery).min(limits.max_size.saturating_sub(used))
+    }
+
+    /// How many collections an object survives before it is promoted.
+    pub fn tenure(&self) -> u32 {
+        // While a structure is being built nearly everything survives, and copying it twice gains nothing.
+        u32::from(self.survival < 0.6)
+    }
+
+    /// How many survivors may stay young.
+    pub fn survivor_limit(&self) -> usize {
+        self.nursery / 2
+    }
+
+    /// Adapts the nursery after a collection of `size` bytes that began at `started` and left `old` bytes old.
+    pub fn nursery_collected(&mut self, limits: &Limits, started: Instant, size: usize, outcome: Outcome, old: usize) {
+        let pause = started.elapsed();
+        self.survival = (outcome.survived + outcome.promoted) as f64 / size.max(1) as f64;
+        let (paused, total, count) = &mut self.window;
+        *paused += pause;
+        *total += started - self.resumed + pause;
+        *count += 1;
+        if *count < 4 {
+            return;
+        }
+        let share = paused.as_secs_f64() / total.as_secs_f64();
+        // Memory is spent in proportion to what the program keeps, and more freely when collecting hurts more.
+        let affordable = ((old / 2).max(8 * MB) as f64 * (share / GROW_ABOVE).clamp(1.0, 4.0)) as usize;
+        if *paused / *count > LONGEST_PAUSE || share < SHRINK_BELOW {
+            self.nursery -= self.nursery / 4;
+        } else if share > GROW_ABOVE && *paused / *count < LONGEST_PAUSE / 2 {
+            self.nursery = (self.nursery * 2).min(affordable).max(self.nursery);
+        }
+        self.nursery = self.nursery.min(limits.max_size / 4).min(1024 * MB).max(FIRST_NURSERY);
+        self.window = Default::default();
+    }
+
+    /// Notes that the program runs again.
+    pub fn resume(&mut self) {
+        self.resumed = Instant::now();
+    }
+
+    /// The size of the old generation at which it is collected.
+    pub fn threshold(&self, limits: &Limits) -> usize {
+        let wanted = self.threshold.max(FIRST_THRESHOLD).max(limits.initial_size / 4 * 3);
+        // Marking has to end before the heap is full.
+        wanted.min(self.live + limits.usable_size().saturating_sub(self.live) / 3 * 2)
+    }
+
+    /// How long a pause should mark for, so that marking ends in time when it is the slower. `promoted` bytes have just
+    /// made the old generation `old` bytes.
+    pub fn assistance(&self, limits: &Limits, old: usize, promoted: usize) -> Duration {
+        let threshold = self.threshold(limits);
+        let room = (threshold / 4).min(limits.usable_size().saturating_sub(threshold) / 3).max(MB);
+        let lateness = (old.saturating_sub(threshold) as f64 / room as f64 - 1.0).clamp(0.0, 8.0);
+        // Marking a byte takes about a nanosecond.
+        Duration::from_nanos((promoted as f64 * lateness * 2.0) as u64)
+    }
+
+    /// Sets the next threshold, now that `live` of `before` old bytes are left.
+    pub fn old_collected(&mut self, before: usize, live: usize) {
+        let is_growing = live > before / 8 * 7;
+        self.live = live;
+        self.threshold = live + if is_growing { live } else { live / 2 }.max(8 * MB);
+    }
+
+    /// Whether soft references have to give way.
+    pub fn is_short_of_memory(&self, limits: &Limits) -> bool {
+        self.live > limits.max_size / 4 * 3
+    }
+
+    /// Whether the old generation is fragmented enough to pay for a compaction, whose pause grows with its size.
+    pub fn should_compact(census: &Census) -> bool {
+        let footprint = census.footprint();
+        if footprint < 128 * MB { census.scattered() > footprint / 4 } else { census.unusable() > footprint / 5 * 2 }
+    }
+}
