@@ -1,4 +1,17 @@
 //! The carafe virtual machine.
 
+pub mod archive;
+pub mod boot;
+pub mod class;
+pub mod gc;
+pub mod interp;
+pub mod invoke;
+pub mod jni;
 pub mod launcher;
 pub mod log;
+pub mod meta;
+pub mod natives;
+pub mod runtime;
+pub mod thread;
+pub mod tier;
+pub mod vm;

@@ -2,5 +2,6 @@
 
 fn main() {
     let (options, jdk) = carafe::launcher::prepare().unwrap_or_else(|exit| exit.exit());
-    eprintln!("{:?} on {}", options.action, jdk.home.display());
+    carafe::vm::Vm { options, jdk }.install();
+    carafe::boot::start().unwrap_or_else(|exit| exit.exit());
 }

@@ -1,0 +1,116 @@
+//! Starting the VM and the class library.
+
+use std::sync::atomic::{AtomicU8, Ordering};
+
+use carafe_classfile::Kind;
+use carafe_heap::{Ref, map};
+
+use crate::class::{self, loaders};
+use crate::launcher::Exit;
+use crate::meta::{Loader, globals};
+use crate::runtime::{Local, Result, Thrown, call_static, exceptions, mirrors, objects};
+use crate::thread::{self, Thread};
+use crate::vm::vm;
+use crate::{args, field, method};
+
+/// How far the start has come.
+#[derive(Clone, Copy)]
+enum Stage {
+    /// `java.lang.Class` has been loaded.
+    Mirrors = 1,
+    /// Exceptions can be made and printed.
+    Exceptions,
+}
+
+static STAGE: AtomicU8 = AtomicU8::new(0);
+
+fn reach(stage: Stage) {
+    STAGE.store(stage as u8, Ordering::Relaxed);
+}
+
+/// Whether a class gets its mirror as it is defined.
+pub fn has_mirrors() -> bool {
+    STAGE.load(Ordering::Relaxed) >= Stage::Mirrors as u8
+}
+
+/// Whether the VM can make exceptions.
+pub fn can_throw() -> bool {
+    STAGE.load(Ordering::Relaxed) >= Stage::Exceptions as u8
+}
+
+/// Starts the VM on the calling thread, which becomes `main`.
+pub fn start() -> std::result::Result<&'static mut Thread, Exit> {
+    carafe_heap::reserve()
+        .map_err(|error| Exit::during_initialization(format_args!("Could not reserve address space: {error}")))?;
+    globals().start_empty();
+    let thread = Thread::attach(vm().options.heap.stack.map_or(1 << 20, |size| size as usize));
+    match thread.scope(|thread| create_world(thread).and_then(|()| start_library(thread))) {
+        Ok(true) => Ok(thread),
+        Ok(false) => std::process::exit(1),
+        Err(Thrown) => {
+            eprintln!("Error occurred during initialization of VM");
+            exceptions::report(thread);
+            std::process::exit(1)
+        }
+    }
+}
+
+/// Makes the classes without which no other can be defined.
+fn create_world(thread: &mut Thread) -> Result {
+    loaders::create_boot();
+    crate::class!(thread, "java/lang/Class")?;
+    reach(Stage::Mirrors);
+    Loader::boot().classes().try_for_each(|class| mirrors::create(thread, class, Local::NULL, Local::NULL))?;
+    Kind::PRIMITIVES.into_iter().chain([Kind::Void]).try_for_each(|kind| class::define_primitive(thread, kind))?;
+    crate::class!(thread, "java/lang/String")?;
+    crate::class!(thread, "java/lang/ClassLoader")?;
+    crate::class!(thread, "java/lang/Module")?;
+    crate::class!(thread, "java/lang/Throwable")?;
+    static_base().set(0, crate::class!("java/lang/Object").address());
+    Ok(())
+}
+
+/// The object that `Unsafe` takes as the base of every static field, whose offset is its address less this one's.
+pub const fn static_base() -> Ref {
+    Ref::from_address(map::ROOTS.start)
+}
+
+fn initialize(thread: &mut Thread, names: &[&str]) -> Result {
+    names.iter().try_for_each(|name| {
+        let class = class::load(thread, Loader::boot(), name.as_bytes())?;
+        class::initialize(thread, class)
+    })
+}
+
+/// Runs the library's three phases. False means that the module system has reported a failure.
+fn start_library(thread: &mut Thread) -> Result<bool> {
+    initialize(
+        thread,
+        &["java/lang/String", "java/lang/System", "java/lang/Class", "jdk/internal/misc/UnsafeConstants"],
+    )?;
+    describe_machine(thread);
+    thread::create_main(thread)?;
+    reach(Stage::Exceptions);
+    initialize(thread, &["java/lang/Module", "java/lang/reflect/Method", "java/lang/ref/Finalizer"])?;
+    let phase = method!(thread, "java/lang/System", "initPhase1", "()V")?;
+    call_static(thread, phase, &[])?;
+    // These must not need initialising when the stack or the heap has run out.
+    initialize(thread, &["java/lang/StackOverflowError", "java/lang/OutOfMemoryError"])?;
+    let phase = method!(thread, "java/lang/System", "initPhase2", "(ZZ)I")?;
+    if call_static(thread, phase, args![false, false])?.int() != 0 {
+        return Ok(false);
+    }
+    let phase = method!(thread, "java/lang/System", "initPhase3", "()V")?;
+    call_static(thread, phase, &[])?;
+    Ok(true)
+}
+
+fn describe_machine(thread: &mut Thread) {
+    for (field, value) in [
+        (field!("jdk/internal/misc/UnsafeConstants", "ADDRESS_SIZE0"), size_of::<usize>()),
+        (field!("jdk/internal/misc/UnsafeConstants", "PAGE_SIZE"), region::page::size()),
+        (field!("jdk/internal/misc/UnsafeConstants", "UNALIGNED_ACCESS"), 1),
+    ] {
+        objects::write_field(thread, Ref::NULL, &field, value as u64);
+    }
+}

@@ -1,0 +1,217 @@
+//! Deriving a class from a class file (JVMS 5.3.5).
+
+use std::sync::atomic::Ordering;
+
+use carafe_classfile::{ClassFile, attribute};
+use parking_lot::Mutex;
+
+use super::build::{Supers, build};
+use super::{can_access_class, load, places};
+use crate::launcher::Verify;
+use crate::meta::{Access, Class, Loader, LoaderKind, P, Space, name_hash};
+use crate::runtime::{Local, Result, exceptions, mirrors};
+use crate::thread::Thread;
+use crate::vm::vm;
+use crate::{log, raise, throw, tier};
+
+/// A request to define a class.
+#[derive(Clone, Copy)]
+pub struct Definition<'a> {
+    pub loader: P<Loader>,
+    /// The class file, which must not lie in the heap.
+    pub bytes: &'a [u8],
+    /// The internal name that the class must have. A hidden class takes this name.
+    pub name: Option<&'a [u8]>,
+    /// Where the bytes came from, for the log.
+    pub source: Option<&'a [u8]>,
+    pub protection_domain: Local,
+    /// Whether a built-in loader read it from the JDK, the class path or the module path.
+    pub from_path: bool,
+    pub hidden: Option<Hidden>,
+}
+
+/// What is particular to the definition of a hidden class.
+#[derive(Clone, Copy)]
+pub struct Hidden {
+    /// The host of the nest that it joins.
+    pub nest_host: Option<P<Class>>,
+    pub class_data: Local,
+    /// Whether the JDK's VM annotations count in it, whatever its loader.
+    pub vm_annotations: bool,
+}
+
+impl<'a> Definition<'a> {
+    pub fn new(loader: P<Loader>, bytes: &'a [u8]) -> Definition<'a> {
+        let protection_domain = Local::NULL;
+        Definition { loader, bytes, name: None, source: None, protection_domain, from_path: false, hidden: None }
+    }
+
+    /// Whether the class needs neither format checks nor verification.
+    pub(super) fn is_trusted(&self) -> bool {
+        match vm().options.verify {
+            Verify::None => true,
+            Verify::Remote => self.loader.kind == LoaderKind::Boot || self.from_image(),
+            Verify::All => false,
+        }
+    }
+
+    fn from_image(&self) -> bool {
+        self.from_path && self.source.is_some_and(|source| source.starts_with(b"jrt:/"))
+    }
+}
+
+/// Defines a class. If another thread has just defined the same class of the bootstrap loader, gives that one.
+pub fn define(thread: &mut Thread, definition: Definition) -> Result<P<Class>> {
+    exceptions::check_stack(thread)?;
+    let file = parse(thread, &definition)?;
+    let (loader, name) = (definition.loader, file.name());
+    if definition.hidden.is_none() && loader.kind != LoaderKind::Boot && loader.find(name).is_some() {
+        return Err(duplicate(thread, loader, name));
+    }
+    let supers = load_supers(thread, &definition, &file)?;
+    if !Space::can_hold_class(definition.bytes.len()) {
+        throw!(thread, "java/lang/OutOfMemoryError", "Metaspace");
+    }
+    let (class, overridden) = match build(&definition, &file, &supers) {
+        Ok(built) => built,
+        Err((error, message)) => throw!(thread, error, "{message}"),
+    };
+    if !definition.is_trusted() {
+        check_supers(thread, class)?;
+    }
+    if crate::boot::has_mirrors() {
+        let class_data = definition.hidden.map_or(Local::NULL, |hidden| hidden.class_data);
+        mirrors::create(thread, class, definition.protection_domain, class_data)?;
+    }
+    tier::before_publishing(thread, class, &overridden);
+    let standing = publish(class);
+    if standing == class {
+        log!(
+            ClassLoad,
+            "{class} source: {}",
+            class.source.map_or("__JVM_DefineClass__".into(), |source| source.text())
+        );
+    } else if loader.kind != LoaderKind::Boot {
+        return Err(duplicate(thread, loader, name));
+    }
+    Ok(standing)
+}
+
+fn parse<'a>(thread: &mut Thread, definition: &Definition<'a>) -> Result<ClassFile<'a>> {
+    let expected = String::from_utf8_lossy(definition.name.unwrap_or(b"<Unknown>"));
+    let checked = |file: ClassFile<'a>| if definition.is_trusted() { Ok(file) } else { file.check().map(|()| file) };
+    let file = ClassFile::parse(definition.bytes).and_then(checked);
+    let file = file.map_err(|error| raise!(thread, error.java_class(), "{}", error.message(&expected)))?;
+    let name = String::from_utf8_lossy(file.name());
+    if file.version.is_preview() && !vm().options.enable_preview && !definition.from_image() {
+        throw!(
+            thread,
+            "java/lang/UnsupportedClassVersionError",
+            "Preview features are not enabled for {name} (class file version {}.65535). Try running with '--enable-preview'",
+            file.version.major
+        );
+    } else if definition.hidden.is_none() && definition.name.is_some_and(|expected| expected != file.name()) {
+        throw!(thread, "java/lang/NoClassDefFoundError", "{expected} (wrong name: {name})");
+    } else if name.starts_with("java/") && !definition.loader.is_privileged() {
+        let (package, loader) = (name[..Class::package_of(name.as_bytes()).len()].replace('/', "."), definition.loader);
+        let loader = places::loader_name(loader);
+        throw!(
+            thread,
+            "java/lang/SecurityException",
+            "Class loader (instance of): {loader} tried to load prohibited package name: {package}"
+        );
+    }
+    Ok(file)
+}
+
+#[cold]
+fn duplicate(thread: &mut Thread, loader: P<Loader>, name: &[u8]) -> crate::runtime::Thrown {
+    let earlier = loader.find(name).expect("the name is taken");
+    let (loader, place) = (places::loader_name(loader), places::of(earlier));
+    raise!(
+        thread,
+        "java/lang/LinkageError",
+        "loader {loader} attempted duplicate class definition for {earlier}. ({place})"
+    )
+}
+
+fn load_supers(thread: &mut Thread, definition: &Definition, file: &ClassFile) -> Result<Supers> {
+    let (loader, name) = (definition.loader, file.name());
+    if thread.defining.iter().any(|(other_loader, other)| *other_loader == loader && **other == *name) {
+        throw!(thread, "java/lang/ClassCircularityError", "{}", String::from_utf8_lossy(name));
+    }
+    thread.defining.push((loader, name.into()));
+    let mut load = |index| load(thread, loader, file.pool.class_name(index).unwrap_or_default());
+    let supers = file.interfaces.iter().map(|&index| load(index)).collect::<Result<_>>().and_then(|interfaces| {
+        let class = (file.super_class != 0).then(|| load(file.super_class)).transpose()?;
+        Ok(Supers { class, interfaces })
+    });
+    thread.defining.pop();
+    let supers = supers?;
+
+    const CHANGED: &str = "java/lang/IncompatibleClassChangeError";
+    let name = || String::from_utf8_lossy(name).replace('/', ".");
+    if let Some(parent) = supers.class.filter(|parent| parent.is_interface()) {
+        throw!(thread, CHANGED, "class {} has interface {parent} as super class", name());
+    } else if let Some(parent) = supers.class.filter(|parent| parent.access.contains(Access::FINAL)) {
+        throw!(thread, CHANGED, "class {} cannot inherit from final class {parent}", name());
+    } else if let Some(other) = supers.interfaces.iter().find(|interface| !interface.is_interface()) {
+        let place = places::of(*other);
+        throw!(thread, CHANGED, "class {} can not implement {other}, because it is not an interface ({place})", name());
+    }
+    Ok(supers)
+}
+
+/// Checks that the class may extend its direct supertypes.
+fn check_supers(thread: &mut Thread, class: P<Class>) -> Result {
+    for parent in class.superclass.into_iter().chain(class.interfaces.iter().copied()) {
+        let (role, verb) = match parent.is_interface() {
+            true => (
+                "superinterface",
+                if class.is_interface() { "extend sealed interface" } else { "implement sealed interface" },
+            ),
+            false => ("superclass", "inherit from sealed class"),
+        };
+        if !permits(parent, class) {
+            throw!(thread, "java/lang/IncompatibleClassChangeError", "class {class} cannot {verb} {parent}");
+        } else if !can_access_class(class, parent) {
+            let places = places::of_both(class, parent);
+            throw!(
+                thread,
+                "java/lang/IllegalAccessError",
+                "class {class} cannot access its {role} {parent} ({places})"
+            );
+        }
+    }
+    Ok(())
+}
+
+fn permits(parent: P<Class>, class: P<Class>) -> bool {
+    parent.attribute("PermittedSubclasses").filter(|_| parent.major_version >= 61).is_none_or(|permitted| {
+        parent.module == class.module
+            && (class.access.contains(Access::PUBLIC) || class.shares_package_with(&parent))
+            && attribute::classes(permitted).any(|index| parent.pool.utf8(index) == class.name)
+    })
+}
+
+/// Makes the class known to its loader, unless the name has been taken. Gives the class that has the name.
+fn publish(class: P<Class>) -> P<Class> {
+    static PUBLISHING: Mutex<()> = Mutex::new(());
+    let (_lock, loader, name) = (PUBLISHING.lock(), class.loader, class.name);
+    if let Some(earlier) = loader.find(name.bytes()) {
+        return earlier;
+    }
+    // SAFETY: no other thread can reach the class yet.
+    unsafe { (*class.as_ptr()).older = loader.newest.load() };
+    for parent in class.superclass.iter().chain(class.all_interfaces.iter()) {
+        // Testing first keeps an archived page clean.
+        if parent.state.extended.load(Ordering::Relaxed) == 0 {
+            parent.state.extended.store(1, Ordering::Release);
+        }
+    }
+    loader.newest.store(Some(class));
+    if !class.is_hidden() {
+        loader.dictionary.insert(&loader.arena, name_hash(name.bytes()), class, |_| false);
+    }
+    class
+}

@@ -1,0 +1,140 @@
+//! Linking (JVMS 5.4) and initialisation (5.5).
+
+use std::sync::atomic::Ordering;
+
+use carafe_classfile::attribute;
+use carafe_heap::Ref;
+use parking_lot::{Condvar, Mutex};
+
+use super::resolve;
+use crate::meta::{Class, ClassFlags, InitState, P, Root};
+use crate::runtime::{Result, Thrown, call, construct, exceptions, objects, strings};
+use crate::thread::Thread;
+use crate::{archive, args, log, method, offset, raise};
+
+/// Links `class` and its supertypes.
+pub fn link(thread: &mut Thread, class: P<Class>) -> Result {
+    if class.init_state() > InitState::Loaded {
+        return Ok(());
+    }
+    exceptions::check_stack(thread)?;
+    class.superclass.iter().chain(class.interfaces.iter()).try_for_each(|&parent| link(thread, parent))?;
+    let (loaded, linked) = (InitState::Loaded as u8, InitState::Linked as u8);
+    let _ = class.state.init.compare_exchange(loaded, linked, Ordering::AcqRel, Ordering::Acquire);
+    Ok(())
+}
+
+struct Progress {
+    /// Each class that is being initialised, and the address of the thread that is at it.
+    running: Vec<(P<Class>, usize)>,
+    /// Each class whose initialisation failed, and the error that later uses give as the cause.
+    failed: Vec<(P<Class>, Root)>,
+}
+
+static PROGRESS: Mutex<Progress> = Mutex::new(Progress { running: Vec::new(), failed: Vec::new() });
+static FINISHED: Condvar = Condvar::new();
+
+/// Initialises `class`, unless that has been done or this thread is doing it.
+#[inline]
+pub fn initialize(thread: &mut Thread, class: P<Class>) -> Result {
+    if class.is_initialized() { Ok(()) } else { thread.scope(|thread| initialize_slowly(thread, class)) }
+}
+
+#[inline(never)]
+fn initialize_slowly(thread: &mut Thread, class: P<Class>) -> Result {
+    if archive::is_assembling() {
+        return archive::initialize_in_assembly(thread, class);
+    }
+    link(thread, class)?;
+    let me = std::ptr::from_mut(thread) as usize;
+    loop {
+        let mut progress = PROGRESS.lock();
+        match class.init_state() {
+            InitState::Initialized => return Ok(()),
+            InitState::Initializing if progress.running.contains(&(class, me)) => return Ok(()),
+            InitState::Initializing => {
+                drop(progress);
+                thread.blocking(|| {
+                    FINISHED.wait_while(&mut PROGRESS.lock(), |_| class.init_state() == InitState::Initializing)
+                });
+            }
+            InitState::Failed => {
+                let cause = progress.failed.iter().find(|&&(failed, _)| failed == class).map(|&(_, cause)| cause);
+                drop(progress);
+                thread.exception = cause.map_or(Ref::NULL, Root::get);
+                let message = Some(format_args!("Could not initialize class {class}"));
+                return Err(exceptions::wrap(thread, "java/lang/NoClassDefFoundError", message));
+            }
+            InitState::Loaded | InitState::Linked => {
+                class.set_init_state(InitState::Initializing);
+                progress.running.push((class, me));
+                break;
+            }
+        }
+    }
+
+    archive::note_initialization(class);
+    let outcome = archive::replay(thread, class).and_then(|replayed| {
+        log!(ClassInit, "{} {class}", if replayed { "Replayed" } else { "Initializing" });
+        if replayed { Ok(()) } else { run_initializer(thread, class) }
+    });
+    let cause = outcome.is_err().then(|| remember_failure(thread, class));
+    let mut progress = PROGRESS.lock();
+    progress.running.retain(|&(running, _)| running != class);
+    progress.failed.extend(cause.map(|cause| (class, cause)));
+    class.set_init_state(if outcome.is_ok() { InitState::Initialized } else { InitState::Failed });
+    FINISHED.notify_all();
+    outcome
+}
+
+/// The supertypes that are initialised before `class`, in order.
+pub fn must_initialize_first(class: P<Class>) -> impl Iterator<Item = P<Class>> {
+    let parent = class.superclass.filter(|_| !class.is_interface());
+    let own = parent.map_or(&[][..], |parent| &class.all_interfaces.all()[parent.all_interfaces.len()..]);
+    parent
+        .into_iter()
+        .chain(own.iter().copied().filter(|interface| interface.flags.contains(ClassFlags::DECLARES_DEFAULTS)))
+}
+
+/// Steps 6 to 11 of JVMS 5.5, for a class that this thread has claimed.
+pub fn run_initializer(thread: &mut Thread, class: P<Class>) -> Result {
+    exceptions::check_stack(thread)?;
+    for field in class.fields.iter().filter(|field| field.is_static()) {
+        let Some(index) = field.attribute("ConstantValue").and_then(|body| attribute::index(body).ok()) else {
+            continue;
+        };
+        let bits = match class.pool.bits(index) {
+            Some(bits) => bits,
+            None => resolve::constant(&mut *thread, class, index)?.get().0.into(),
+        };
+        objects::write_field(thread, Ref::NULL, field, bits);
+    }
+    must_initialize_first(class).try_for_each(|parent| initialize(thread, parent))?;
+    let Some(initializer) = class.initializer else { return Ok(()) };
+    if call(thread, initializer, &[]).is_ok() {
+        return Ok(());
+    } else if thread.has_thrown("java/lang/Error") || archive::is_abandoning(thread) {
+        return Err(Thrown);
+    }
+    let cause = thread.catch();
+    let constructor = method!(thread, "java/lang/ExceptionInInitializerError", "<init>", "(Ljava/lang/Throwable;)V")?;
+    let error = construct(thread, constructor, args![cause])?;
+    Err(thread.throw(error.get()))
+}
+
+/// Makes the error that describes the pending exception to later users of `class`. It holds text, not the exception, so
+/// that it keeps nothing alive.
+#[cold]
+fn remember_failure(thread: &mut Thread, class: P<Class>) -> Root {
+    let thrown = thread.catch();
+    let cause: Ref = thrown.read(offset!("java/lang/Throwable", "cause"));
+    let is_wrapped = thrown.class().name == "java/lang/ExceptionInInitializerError" && !cause.is_null();
+    let original = if is_wrapped { cause } else { thrown.get() };
+    let message = exceptions::message(original).map_or(String::new(), |message| format!(": {message}"));
+    let name = strings::to_text(thread.object.get(offset!("java/lang/Thread", "name")));
+    let kind = Class::of(original);
+    raise!(thread, "java/lang/ExceptionInInitializerError", "Exception {kind}{message} [in thread \"{name}\"]");
+    let root = class.arena().root(thread.exception);
+    thread.throw(thrown.get());
+    root
+}

@@ -1,0 +1,70 @@
+//! Finishing in the interpreter what compiled code began.
+
+use carafe_classfile::{bytecode, flow};
+use carafe_heap::Ref;
+use parking_lot::Mutex;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use super::{decode, run};
+use crate::meta::{Method, P};
+use crate::runtime::frames::{Frame, FrameKind};
+use crate::runtime::{Result, exceptions};
+use crate::thread::Thread;
+
+/// The state of one activation, with values as slots hold them. What is dead must be zero or left off the end.
+pub struct Resumed<'a> {
+    pub method: P<Method>,
+    pub bci: u16,
+    pub locals: &'a [u64],
+    /// The operand stack before the instruction at `bci`. In a caller, the arguments may be left off; where an
+    /// exception is thrown, all of it.
+    pub stack: &'a [u64],
+    /// The object that a synchronized method has locked.
+    pub locked: Ref,
+}
+
+/// The first instruction of each fragment, by method and bytecode index.
+static FRAGMENTS: Mutex<FxHashMap<(P<Method>, u16), usize>> = Mutex::new(FxHashMap::with_hasher(FxBuildHasher));
+
+/// Runs `activations`, outermost first, to the end of the outermost. Each but the last is in the call at its `bci`. The
+/// last runs that instruction again, or with `throws` has the thread's pending exception thrown there. Nothing collects
+/// before the values are in their frames.
+pub fn resume(thread: &mut Thread, activations: &[Resumed], throws: bool) -> Result<u64> {
+    let (first, caller) = (thread.stack.top, thread.frame);
+    for (position, activation) in activations.iter().enumerate() {
+        let Resumed { method, bci, locals, stack, locked } = *activation;
+        let main = decode::decoded(method).expect("a method that was compiled can be decoded");
+        let frame = thread.stack.top as *mut Frame;
+        thread.stack.top += main.frame_size as usize;
+        if thread.stack.top > thread.stack.limit {
+            (thread.stack.top, thread.frame) = (first, caller);
+            activations
+                .iter()
+                .rev()
+                .filter(|it| !it.locked.is_null())
+                .for_each(|it| _ = crate::thread::monitor::exit(thread, it.locked));
+            return Err(exceptions::stack_overflow(thread));
+        }
+        let pc = *FRAGMENTS.lock().entry((method, bci)).or_insert_with(|| {
+            let depth = method.with_body(|body| flow::stack_depths(body).map(|depths| depths[usize::from(bci)]));
+            let fragment: std::result::Result<_, bytecode::CodeError> =
+                depth.and_then(|depth| decode::fragment(method, &main, bci, depth.into()));
+            fragment.expect("a method that was compiled can be decoded") as usize
+        });
+        let kind = if position == 0 { FrameKind::Outermost } else { FrameKind::Interpreted };
+        // SAFETY: the frame lies below the stack's limit.
+        let registers = unsafe {
+            frame.write(Frame { previous: thread.frame, pc, kind, method: Some(method), locked });
+            std::slice::from_raw_parts_mut(Frame::slots(frame), (main.frame_size as usize - size_of::<Frame>()) / 8)
+        };
+        registers.fill(0);
+        let (variables, operands) = registers.split_at_mut(main.stack_start.into());
+        variables
+            .iter_mut()
+            .zip(locals)
+            .chain(operands.iter_mut().zip(stack))
+            .for_each(|(register, &bits)| *register = bits);
+        thread.frame = frame;
+    }
+    run::run(thread, thread.frame, throws)
+}

@@ -1,0 +1,140 @@
+//! Allocation of metadata. Each loader has an arena, which takes chunks from the spans.
+
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use carafe_heap::Ref;
+use carafe_heap::map::{self, Span};
+use parking_lot::Mutex;
+
+use super::{P, Root, Slice, globals};
+
+/// One of the spans that hold metadata; [`map`] says what belongs in each.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Space {
+    Roots,
+    State,
+    Hot,
+    Warm,
+    Cold,
+    Scratch,
+}
+
+impl Space {
+    /// Every space, in address order.
+    pub const ALL: [Space; 6] = [Space::Roots, Space::State, Space::Hot, Space::Warm, Space::Cold, Space::Scratch];
+
+    /// The addresses reserved for the space.
+    pub const fn span(self) -> Span {
+        [map::ROOTS, map::STATE, map::HOT, map::WARM, map::COLD, map::SCRATCH][self as usize]
+    }
+
+    /// The addresses handed out so far.
+    pub fn used(self) -> Span {
+        Span { start: self.span().start, end: globals().tops[self as usize].load(Ordering::Acquire) as usize }
+    }
+
+    /// Takes zeroed memory that no loader owns.
+    pub fn take(self, size: usize, align: usize) -> u32 {
+        let place = |top: u32| (top as usize).next_multiple_of(align);
+        let advance = |top| Some(place(top) + size).filter(|&end| end <= self.span().end).map(|end| end as u32);
+        match globals().tops[self as usize].fetch_update(Ordering::AcqRel, Ordering::Acquire, advance) {
+            Ok(top) => place(top) as u32,
+            Err(_) => crate::runtime::fatal(format_args!("the {self:?} metadata space is full")),
+        }
+    }
+
+    /// Whether the spaces have room for a class file of `size` bytes, and for what running it may add.
+    pub fn can_hold_class(size: usize) -> bool {
+        Space::ALL.iter().all(|space| space.span().end - space.used().end > (4 << 20) + size * 16)
+    }
+}
+
+/// A run of memory that an arena took from a space.
+#[repr(C)]
+struct Chunk {
+    start: u32,
+    end: u32,
+    next: Option<P<Chunk>>,
+}
+
+/// The memory of one loader. A zeroed arena is a permanent one, which allocates straight from the spaces, so that the
+/// built-in loaders' metadata lies densely and in order of first use.
+#[derive(Default)]
+#[repr(C)]
+pub struct Arena {
+    chunked: bool,
+    tops: [AtomicU32; 6],
+    chunks: [super::AtomicP<Chunk>; 6],
+}
+
+static CHUNKS: Mutex<()> = Mutex::new(());
+
+impl Arena {
+    /// An arena that keeps track of its memory.
+    pub fn chunked() -> Arena {
+        Arena { chunked: true, ..Arena::default() }
+    }
+
+    /// Takes zeroed memory.
+    pub fn take(&self, space: Space, size: usize, align: usize) -> u32 {
+        if !self.chunked {
+            return space.take(size, align);
+        }
+        let _lock = CHUNKS.lock();
+        let (top, newest) = (&self.tops[space as usize], &self.chunks[space as usize]);
+        let mut start = (top.load(Ordering::Relaxed) as usize).next_multiple_of(align);
+        let current = newest.load();
+        if current.is_none_or(|chunk| start + size > chunk.end as usize) {
+            let grown = current.map_or(256, |chunk| ((chunk.end - chunk.start) as usize * 2).min(32 << 10));
+            let bytes = grown.max(size).next_multiple_of(64);
+            let first = space.take(bytes, 64);
+            newest.store(Some(
+                globals().arena.put(Space::Cold, Chunk { start: first, end: first + bytes as u32, next: current }),
+            ));
+            start = first as usize;
+        }
+        top.store((start + size) as u32, Ordering::Relaxed);
+        start as u32
+    }
+
+    /// Moves `value` into the arena.
+    pub fn put<T>(&self, space: Space, value: T) -> P<T> {
+        let pointer = P::<T>::at(self.take(space, size_of::<T>(), align_of::<T>()));
+        // SAFETY: the memory is fresh, aligned and large enough.
+        unsafe { pointer.as_ptr().write(value) };
+        pointer
+    }
+
+    /// Moves `items` into the arena.
+    pub fn collect<T>(&self, space: Space, items: impl ExactSizeIterator<Item = T>) -> Slice<T> {
+        let len = items.len();
+        let slice = self.zeroed::<T>(space, len);
+        for (index, item) in items.take(len).enumerate() {
+            // SAFETY: the memory is fresh, and holds `len` items.
+            unsafe { (slice.address() as usize as *mut T).add(index).write(item) };
+        }
+        slice
+    }
+
+    /// Copies `items` into the arena.
+    pub fn copy<T: Copy>(&self, space: Space, items: &[T]) -> Slice<T> {
+        let slice = self.zeroed::<T>(space, items.len());
+        // SAFETY: the memory is fresh, and holds as many items.
+        unsafe { (slice.address() as usize as *mut T).copy_from_nonoverlapping(items.as_ptr(), items.len()) };
+        slice
+    }
+
+    /// Room for `len` items whose bytes are all zero.
+    pub fn zeroed<T>(&self, space: Space, len: usize) -> Slice<T> {
+        if len == 0 {
+            Slice::default()
+        } else {
+            Slice::at(self.take(space, size_of::<T>() * len, align_of::<T>()), len)
+        }
+    }
+
+    /// A new root that holds `value`.
+    pub fn root(&self, value: Ref) -> Root {
+        Root(self.put(Space::Roots, AtomicU32::new(value.0)))
+    }
+}

@@ -1,0 +1,85 @@
+//! Loaders, and the modules and packages that they define.
+
+use super::{Arena, AtomicP, Class, P, Root, Sym, Table, globals, name_hash};
+
+/// Which loader a [`Loader`] stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
+pub enum LoaderKind {
+    Boot,
+    Platform,
+    Application,
+    Custom,
+}
+
+/// The VM's side of a class loader.
+#[repr(C)]
+pub struct Loader {
+    pub kind: LoaderKind,
+    /// The `ClassLoader`; null for the bootstrap loader.
+    pub object: Root,
+    pub arena: Arena,
+    /// The classes of which this is an initiating loader, by name. Array and hidden classes are not among them.
+    pub dictionary: Table<Class>,
+    /// The newest class that it defined, which heads the list of all those, hidden ones included.
+    pub newest: AtomicP<Class>,
+    /// The packages of its named modules, by name.
+    pub packages: Table<Package>,
+    /// Its named modules, by name.
+    pub modules: Table<Module>,
+    pub unnamed_module: AtomicP<Module>,
+    /// The next in the list of all loaders.
+    pub next: AtomicP<Loader>,
+}
+
+impl Loader {
+    /// The bootstrap loader.
+    #[inline]
+    pub fn boot() -> P<Loader> {
+        globals().boot_loader.load().expect("the bootstrap loader is made first")
+    }
+
+    /// Every loader.
+    pub fn all() -> impl Iterator<Item = P<Loader>> {
+        std::iter::successors(Some(Loader::boot()), |loader| loader.next.load())
+    }
+
+    /// Whether it loads the JDK's own classes, whose VM annotations count and whose natives may be ours.
+    pub fn is_privileged(&self) -> bool {
+        matches!(self.kind, LoaderKind::Boot | LoaderKind::Platform)
+    }
+
+    /// The class that it has been recorded to load under the internal `name`.
+    #[inline]
+    pub fn find(&self, name: &[u8]) -> Option<P<Class>> {
+        self.dictionary.find(name_hash(name), |class| class.name.bytes() == name)
+    }
+
+    /// The classes that it defined, newest first. Array classes are not among them.
+    pub fn classes(&self) -> impl Iterator<Item = P<Class>> + use<> {
+        std::iter::successors(self.newest.load(), |class| class.older)
+    }
+
+    /// The package of one of its named modules with the internal `name`.
+    pub fn package(&self, name: &[u8]) -> Option<P<Package>> {
+        self.packages.find(name_hash(name), |package| package.name.bytes() == name)
+    }
+}
+
+/// A run-time module (JVMS 5.3.6).
+#[repr(C)]
+pub struct Module {
+    /// None for an unnamed module.
+    pub name: Option<Sym>,
+    pub loader: P<Loader>,
+    /// The `java.lang.Module`; null for `java.base` until the module system starts.
+    pub object: Root,
+}
+
+/// A package of a named module.
+#[repr(C)]
+pub struct Package {
+    /// The internal name, with slashes.
+    pub name: Sym,
+    pub module: P<Module>,
+}
