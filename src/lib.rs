@@ -11,6 +11,7 @@ pub mod launcher;
 pub mod log;
 pub mod meta;
 pub mod natives;
+pub mod reflect;
 pub mod runtime;
 pub mod thread;
 pub mod tier;

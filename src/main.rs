@@ -1,7 +1,12 @@
 //! The `carafe` command.
 
-fn main() {
+// Rust's own entry point reads `/proc` to find the stack's guard, and leaves `SIGPIPE` ignored in child processes.
+#![no_main]
+
+#[unsafe(no_mangle)]
+extern "C" fn main() -> i32 {
+    std::panic::set_hook(Box::new(|panic| carafe::runtime::fatal(format_args!("{panic}"))));
     let (options, jdk) = carafe::launcher::prepare().unwrap_or_else(|exit| exit.exit());
     carafe::vm::Vm { options, jdk }.install();
-    carafe::boot::start().unwrap_or_else(|exit| exit.exit());
+    carafe::launcher::run(carafe::boot::start().unwrap_or_else(|exit| exit.exit()))
 }

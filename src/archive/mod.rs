@@ -17,6 +17,11 @@ pub fn is_assembling() -> bool {
     ASSEMBLING.load(Ordering::Relaxed)
 }
 
+/// Whether this run started from an archive.
+pub fn is_mapped() -> bool {
+    crate::meta::globals().archive_index.load(Ordering::Relaxed) != 0
+}
+
 /// Whether the pending exception is the one with which the recorder abandons a transaction, which nothing may catch.
 pub fn is_abandoning(_thread: &Thread) -> bool {
     false

@@ -30,3 +30,5 @@ pub fn register_finalizer(thread: &mut Thread, object: Ref) -> Result<Ref> {
         call_static(thread, register, args![object]).map(|_| object.get())
     })
 }
+pub fn pin(_: Ref) {}
+pub fn unpin(_: Ref) {}

@@ -6,7 +6,6 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
 use super::{Action, ArchiveTask, Exit, Options, Program, ProgramKind, Stream, vm_options, words};
 
-const USAGE: &str = include_str!("usage.txt");
 const SOURCE_LAUNCHER: &str = "jdk.compiler/com.sun.tools.javac.launcher.SourceLauncher";
 
 /// Looks up an environment variable.
@@ -55,7 +54,7 @@ impl Options {
 
         let makes_archive = matches!(options.archive.task, ArchiveTask::Assemble { .. } | ArchiveTask::DumpBase { .. });
         if options.action == Action::Nothing && !makes_archive && options.show_settings.is_none() {
-            return Err(usage(Stream::Err, 1));
+            return Err(Exit::usage());
         }
         Ok(options)
     }
@@ -63,10 +62,6 @@ impl Options {
 
 fn text(word: OsString) -> String {
     word.into_string().unwrap_or_else(|word| word.to_string_lossy().into_owned())
-}
-
-fn usage(stream: Stream, status: u8) -> Exit {
-    Exit { message: USAGE.trim_end().to_owned(), to_stdout: stream == Stream::Out, status }
 }
 
 /// The words still to be read, with `@argfiles` expanded as they are reached.
@@ -191,7 +186,9 @@ impl Command {
         let options = &mut self.options;
         let stream = if word.starts_with("--") { Stream::Out } else { Stream::Err };
         match word.as_str() {
-            "-h" | "-help" | "-?" | "--help" | "-X" | "--help-extra" => return Err(usage(stream, 0)),
+            "-h" | "-help" | "-?" | "--help" | "-X" | "--help-extra" => {
+                return Err(Exit { to_stdout: stream == Stream::Out, status: 0, ..Exit::usage() });
+            }
             "-version" | "--version" => options.action = Action::Version(stream),
             "-fullversion" | "--full-version" => {
                 options.action = Action::FullVersion { to_stdout: stream == Stream::Out }

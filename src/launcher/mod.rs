@@ -6,7 +6,10 @@
 mod command;
 mod flags;
 mod jdk;
+pub mod locale;
+pub mod machine;
 mod options;
+mod run;
 mod vm_options;
 mod words;
 
@@ -17,6 +20,7 @@ use std::io::Write;
 
 pub use jdk::Jdk;
 pub use options::*;
+pub use run::{halt, run, system_loader};
 
 /// A command that ends before the VM starts: what to tell the user, and the exit status.
 #[derive(Debug, PartialEq, Eq)]
@@ -33,6 +37,11 @@ impl Exit {
     /// An error that the message alone explains.
     pub fn error(message: impl Into<String>) -> Exit {
         Exit { message: message.into(), to_stdout: false, status: 1 }
+    }
+
+    /// A command that names nothing to do.
+    pub fn usage() -> Exit {
+        Exit::error(include_str!("usage.txt").trim_end())
     }
 
     /// An option that the VM refuses.
@@ -60,6 +69,7 @@ impl Exit {
 
 /// Reads this process's command line and environment, starts the log and finds the JDK.
 pub fn prepare() -> Result<(Options, Jdk), Exit> {
+    survive_failed_writes();
     let options = Options::parse(std::env::args_os().skip(1).collect(), &|name| std::env::var_os(name))?;
     for notice in &options.notices {
         let _ = writeln!(std::io::stderr(), "{notice}");
@@ -73,4 +83,14 @@ pub fn prepare() -> Result<(Options, Jdk), Exit> {
         return Err(Exit { message, to_stdout, status: 0 });
     }
     Ok((options, jdk))
+}
+
+/// Makes a write to a closed pipe or past the file size limit an error in place of a fatal signal. Unlike an ignored
+/// signal, a handled one is back to normal in a child process.
+fn survive_failed_writes() {
+    extern "C" fn ignore(_signal: i32) {}
+    for signal in [libc::SIGPIPE, libc::SIGXFSZ] {
+        // SAFETY: the handler does nothing.
+        unsafe { libc::signal(signal, ignore as *const () as usize) };
+    }
 }

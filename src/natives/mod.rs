@@ -5,7 +5,14 @@
 //! table has is looked up through JNI.
 
 mod adapter;
+mod array_copy;
+pub mod clock;
+mod files;
+mod libraries;
 mod object;
+mod properties;
+pub mod system;
+mod unsafe_access;
 
 use std::sync::LazyLock;
 
@@ -18,7 +25,14 @@ use crate::thread::Thread;
 /// Every table. One line each, so that additions don't conflict.
 #[rustfmt::skip]
 static TABLES: &[&[Native]] = &[
+    array_copy::NATIVES,
+    clock::NATIVES,
+    files::NATIVES,
+    libraries::NATIVES,
     object::NATIVES,
+    properties::NATIVES,
+    system::NATIVES,
+    unsafe_access::NATIVES,
 ];
 
 /// What a native may do, which decides whether an initialiser that calls it can be archived.

@@ -111,6 +111,13 @@ impl Handles {
         self.len = mark;
     }
 
+    /// Ends the newest handles that hold null, down to `floor`.
+    pub fn release_nulls(&mut self, floor: usize) {
+        while self.len > floor && self.chunks[(self.len - 1) / CHUNK][(self.len - 1) % CHUNK].is_null() {
+            self.len -= 1;
+        }
+    }
+
     /// The slots in use.
     pub fn slots(&mut self) -> impl Iterator<Item = &mut Ref> {
         self.chunks.iter_mut().flat_map(|chunk| chunk.iter_mut()).take(self.len)

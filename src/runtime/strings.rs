@@ -41,6 +41,20 @@ impl<'a> Chars<'a> {
         narrow.iter().map(|&byte| byte.into()).chain(wide.iter().copied())
     }
 
+    /// The characters in modified UTF-8.
+    pub fn to_modified_utf8(self) -> Vec<u8> {
+        let mut text = Vec::with_capacity(self.units().size_hint().0);
+        for unit in self.units() {
+            let tail = |shift: u16| 0x80 | (unit >> shift) as u8 & 0x3f;
+            match unit {
+                1..0x80 => text.push(unit as u8),
+                0..0x800 => text.extend([0xc0 | (unit >> 6) as u8, tail(0)]),
+                _ => text.extend([0xe0 | (unit >> 12) as u8, tail(6), tail(0)]),
+            }
+        }
+        text
+    }
+
     /// `String.hashCode`.
     pub fn hash(self) -> u32 {
         self.units().fold(0, |hash: u32, unit| hash.wrapping_mul(31).wrapping_add(unit.into()))
@@ -115,17 +129,7 @@ pub fn to_text(string: Ref) -> String {
 
 /// `string` in modified UTF-8.
 pub fn to_modified_utf8(string: Ref) -> Vec<u8> {
-    let chars = Chars::of(string);
-    let mut text = Vec::with_capacity(chars.units().size_hint().0);
-    for unit in chars.units() {
-        let tail = |shift: u16| 0x80 | (unit >> shift) as u8 & 0x3f;
-        match unit {
-            1..0x80 => text.push(unit as u8),
-            0..0x800 => text.extend([0xc0 | (unit >> 6) as u8, tail(0)]),
-            _ => text.extend([0xe0 | (unit >> 12) as u8, tail(6), tail(0)]),
-        }
-    }
-    text
+    Chars::of(string).to_modified_utf8()
 }
 
 /// An interned string and its `hashCode`. In the archive's table, a null string is a free cell.

@@ -112,3 +112,22 @@ pub fn create_main(thread: &mut Thread) -> Result {
     holder.write(offset!("java/lang/Thread$FieldHolder", "threadStatus"), 5_i32);
     Ok(())
 }
+
+impl Thread {
+    pub fn current() -> &'static mut Thread {
+        Thread::try_current().expect("the thread is attached")
+    }
+    pub fn enter_vm(&mut self) {}
+    pub fn leave_vm(&mut self) {}
+}
+pub fn attach(_: Option<&str>, _: crate::runtime::Local, _: bool) -> Option<&'static mut Thread> {
+    None
+}
+pub fn detach(_: &mut Thread) {}
+pub mod lifecycle {
+    pub fn finish_main(thread: &mut super::Thread) {
+        if !thread.exception.is_null() {
+            crate::runtime::exceptions::report(thread)
+        }
+    }
+}

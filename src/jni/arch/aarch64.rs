@@ -1,0 +1,79 @@
+//! The procedure call standard for aarch64.
+
+use std::arch::naked_asm;
+
+/// How many integer arguments travel in registers.
+pub const INTEGER_ARGUMENTS: usize = 8;
+/// The value of `os.arch`.
+pub const NAME: &str = "aarch64";
+/// The ELF machine number.
+pub const ELF_MACHINE: u16 = libc::EM_AARCH64;
+
+/// C's `va_list`. A function that takes one is given its address.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct VaList {
+    stack: *const u64,
+    integer_top: *const u8,
+    float_top: *const u8,
+    integer_offset: i32,
+    float_offset: i32,
+}
+
+impl VaList {
+    /// The next argument, from the floating-point registers or the integer ones.
+    ///
+    /// # Safety
+    ///
+    /// There must be one of that class.
+    pub unsafe fn next(&mut self, float: bool) -> u64 {
+        let (offset, step, top) = match float {
+            true => (&mut self.float_offset, 16, self.float_top),
+            false => (&mut self.integer_offset, 8, self.integer_top),
+        };
+        // SAFETY: the argument is in the register save area while that lasts, and then on the stack.
+        unsafe {
+            if *offset >= 0 {
+                return super::pop(&mut self.stack);
+            }
+            *offset += step;
+            top.offset((*offset - step) as isize).cast::<u64>().read()
+        }
+    }
+}
+
+/// A JNI function with `FIXED` named arguments (3 or 4) and then `...`. It gathers the rest into a `va_list`, and calls
+/// the function at index `TARGET` of the table.
+///
+/// # Safety
+///
+/// Only C may call it, as that function.
+#[unsafe(naked)]
+pub unsafe extern "C" fn variadic<const FIXED: usize, const TARGET: usize>() {
+    naked_asm!(
+        "stp x29, x30, [sp, -240]!",
+        "mov x29, sp",
+        "stp q0, q1, [sp, 48]",
+        "stp q2, q3, [sp, 80]",
+        "stp q4, q5, [sp, 112]",
+        "stp q6, q7, [sp, 144]",
+        "stp x2, x3, [sp, 192]",
+        "stp x4, x5, [sp, 208]",
+        "stp x6, x7, [sp, 224]",
+        "add x9, sp, 240",
+        "add x10, sp, 176",
+        "stp x9, x9, [sp, 16]",
+        "str x10, [sp, 32]",
+        "mov w9, {fixed} * 8 - 64",
+        "mov w10, -128",
+        "stp w9, w10, [sp, 40]",
+        "add x{fixed}, sp, 16",
+        "ldr x9, [x0]",
+        "ldr x9, [x9, {target} * 8]",
+        "blr x9",
+        "ldp x29, x30, [sp], 240",
+        "ret",
+        fixed = const FIXED,
+        target = const TARGET,
+    )
+}

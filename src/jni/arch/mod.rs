@@ -1,0 +1,20 @@
+//! The C calling convention of each processor.
+
+#[cfg(target_arch = "aarch64")]
+mod aarch64;
+#[cfg(target_arch = "x86_64")]
+mod x86_64;
+
+#[cfg(target_arch = "aarch64")]
+pub use aarch64::*;
+#[cfg(target_arch = "x86_64")]
+pub use x86_64::*;
+
+/// How many floating-point arguments travel in registers.
+pub const FLOAT_ARGUMENTS: usize = 8;
+
+/// Reads the word at `*next`, and moves past it.
+unsafe fn pop(next: &mut *const u64) -> u64 {
+    // SAFETY: the caller knows that an argument lies there.
+    unsafe { std::mem::replace(next, next.wrapping_add(1)).read() }
+}

@@ -1,0 +1,46 @@
+//! The clocks.
+
+use std::time::Duration;
+
+use super::Native;
+use crate::natives;
+use crate::thread::Thread;
+
+pub const NATIVES: &[Native] = natives! {
+    "java/lang/System" {
+        Effect "currentTimeMillis" => |_: &mut Thread| milliseconds(),
+        Effect "nanoTime" => |_: &mut Thread| nanoseconds(),
+    }
+    "jdk/internal/misc/VM" {
+        Effect "getNanoTimeAdjustment" => nanoseconds_since,
+    }
+    "jdk/internal/perf/Perf" {
+        Effect "highResCounter" => |_: &mut Thread| nanoseconds(),
+        Pure "highResFrequency" => |_: &mut Thread| 1_000_000_000_i64,
+    }
+};
+
+/// Reads a clock, unless there is no such clock.
+pub fn read(clock: libc::clockid_t) -> Option<Duration> {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: the call writes only `time`.
+    (unsafe { libc::clock_gettime(clock, &mut time) } == 0)
+        .then(|| Duration::new(time.tv_sec as u64, time.tv_nsec as u32))
+}
+
+/// `System.nanoTime`.
+pub fn nanoseconds() -> i64 {
+    read(libc::CLOCK_MONOTONIC).unwrap_or_default().as_nanos() as i64
+}
+
+/// `System.currentTimeMillis`.
+pub fn milliseconds() -> i64 {
+    read(libc::CLOCK_REALTIME).unwrap_or_default().as_millis() as i64
+}
+
+/// The time since a second of the epoch, or -1 if that second is more than 2^32 away.
+fn nanoseconds_since(_: &mut Thread, second: i64) -> i64 {
+    let now = read(libc::CLOCK_REALTIME).unwrap_or_default();
+    let seconds = (now.as_secs() as i64).saturating_sub(second);
+    if seconds.unsigned_abs() >= 1 << 32 { -1 } else { seconds * 1_000_000_000 + i64::from(now.subsec_nanos()) }
+}
