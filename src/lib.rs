@@ -15,4 +15,5 @@ pub mod reflect;
 pub mod runtime;
 pub mod thread;
 pub mod tier;
+pub mod trace;
 pub mod vm;

@@ -26,6 +26,7 @@ pub type Refusal = (&'static str, String);
 const INJECTED: &[[&str; 3]] = &[
     ["java/lang/Class", "vmclass", "I"],
     ["java/lang/ClassLoader", "vmloader", "I"],
+    ["java/lang/StackFrameInfo", "vmtarget", "I"],
     ["java/lang/Module", "vmmodule", "I"],
     ["java/lang/invoke/MemberName", "vmtarget", "I"],
     ["java/lang/invoke/MemberName", "vmindex", "I"],

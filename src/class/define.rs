@@ -2,13 +2,12 @@
 
 use std::sync::atomic::Ordering;
 
-use carafe_classfile::{ClassFile, attribute};
-use parking_lot::Mutex;
+use carafe_classfile::ClassFile;
 
 use super::build::{Supers, build};
-use super::{can_access_class, load, places};
+use super::{access, constraints, load, places};
 use crate::launcher::Verify;
-use crate::meta::{Access, Class, Loader, LoaderKind, P, Space, name_hash};
+use crate::meta::{Access, Class, Loader, LoaderKind, P, Space};
 use crate::runtime::{Local, Result, exceptions, mirrors};
 use crate::thread::Thread;
 use crate::vm::vm;
@@ -77,14 +76,15 @@ pub fn define(thread: &mut Thread, definition: Definition) -> Result<P<Class>> {
         Err((error, message)) => throw!(thread, error, "{message}"),
     };
     if !definition.is_trusted() {
-        check_supers(thread, class)?;
+        let mut parents = class.superclass.iter().chain(class.interfaces.iter());
+        parents.try_for_each(|&parent| access::check_supertype(thread, class, parent))?;
     }
     if crate::boot::has_mirrors() {
         let class_data = definition.hidden.map_or(Local::NULL, |hidden| hidden.class_data);
         mirrors::create(thread, class, definition.protection_domain, class_data)?;
     }
     tier::before_publishing(thread, class, &overridden);
-    let standing = publish(class);
+    let standing = constraints::record(thread, loader, class, || enlist(class))?;
     if standing == class {
         log!(
             ClassLoad,
@@ -162,45 +162,9 @@ fn load_supers(thread: &mut Thread, definition: &Definition, file: &ClassFile) -
     Ok(supers)
 }
 
-/// Checks that the class may extend its direct supertypes.
-fn check_supers(thread: &mut Thread, class: P<Class>) -> Result {
-    for parent in class.superclass.into_iter().chain(class.interfaces.iter().copied()) {
-        let (role, verb) = match parent.is_interface() {
-            true => (
-                "superinterface",
-                if class.is_interface() { "extend sealed interface" } else { "implement sealed interface" },
-            ),
-            false => ("superclass", "inherit from sealed class"),
-        };
-        if !permits(parent, class) {
-            throw!(thread, "java/lang/IncompatibleClassChangeError", "class {class} cannot {verb} {parent}");
-        } else if !can_access_class(class, parent) {
-            let places = places::of_both(class, parent);
-            throw!(
-                thread,
-                "java/lang/IllegalAccessError",
-                "class {class} cannot access its {role} {parent} ({places})"
-            );
-        }
-    }
-    Ok(())
-}
-
-fn permits(parent: P<Class>, class: P<Class>) -> bool {
-    parent.attribute("PermittedSubclasses").filter(|_| parent.major_version >= 61).is_none_or(|permitted| {
-        parent.module == class.module
-            && (class.access.contains(Access::PUBLIC) || class.shares_package_with(&parent))
-            && attribute::classes(permitted).any(|index| parent.pool.utf8(index) == class.name)
-    })
-}
-
-/// Makes the class known to its loader, unless the name has been taken. Gives the class that has the name.
-fn publish(class: P<Class>) -> P<Class> {
-    static PUBLISHING: Mutex<()> = Mutex::new(());
-    let (_lock, loader, name) = (PUBLISHING.lock(), class.loader, class.name);
-    if let Some(earlier) = loader.find(name.bytes()) {
-        return earlier;
-    }
+/// Adds the class to those that its loader has defined.
+fn enlist(class: P<Class>) {
+    let loader = class.loader;
     // SAFETY: no other thread can reach the class yet.
     unsafe { (*class.as_ptr()).older = loader.newest.load() };
     for parent in class.superclass.iter().chain(class.all_interfaces.iter()) {
@@ -210,8 +174,4 @@ fn publish(class: P<Class>) -> P<Class> {
         }
     }
     loader.newest.store(Some(class));
-    if !class.is_hidden() {
-        loader.dictionary.insert(&loader.arena, name_hash(name.bytes()), class, |_| false);
-    }
-    class
 }

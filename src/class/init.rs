@@ -6,7 +6,7 @@ use carafe_classfile::attribute;
 use carafe_heap::Ref;
 use parking_lot::{Condvar, Mutex};
 
-use super::resolve;
+use super::{constraints, resolve, verify};
 use crate::meta::{Class, ClassFlags, InitState, P, Root};
 use crate::runtime::{Result, Thrown, call, construct, exceptions, objects, strings};
 use crate::thread::Thread;
@@ -19,6 +19,10 @@ pub fn link(thread: &mut Thread, class: P<Class>) -> Result {
     }
     exceptions::check_stack(thread)?;
     class.superclass.iter().chain(class.interfaces.iter()).try_for_each(|&parent| link(thread, parent))?;
+    if !class.flags.contains(ClassFlags::TRUSTED) {
+        thread.scope(|thread| verify::verify(thread, class))?;
+        constraints::check_overrides(thread, class)?;
+    }
     let (loaded, linked) = (InitState::Loaded as u8, InitState::Linked as u8);
     let _ = class.state.init.compare_exchange(loaded, linked, Ordering::AcqRel, Ordering::Acquire);
     Ok(())

@@ -1,31 +1,18 @@
 //! Finding a class by name (JVMS 5.3).
 
-use std::sync::LazyLock;
-
-use carafe_classfile::image::Image;
 use carafe_classfile::{Kind, descriptor};
 use carafe_heap::Ref;
 
-use super::{Definition, array_of, define, loaders};
-use crate::meta::{Class, Loader, LoaderKind, P, name_hash};
-use crate::runtime::{Local, Result, Thrown, call_virtual, exceptions, fatal, mirrors, strings};
+use super::{Definition, array_of, boot_path, constraints, define, loaders};
+use crate::meta::{Class, Loader, LoaderKind, P};
+use crate::runtime::{Local, Result, Thrown, call_virtual, exceptions, mirrors, strings};
 use crate::thread::{Thread, monitor};
-use crate::vm::vm;
-use crate::{args, method, offset, raise, throw};
+use crate::{args, method, offset, raise};
 
-/// The JDK's `lib/modules`, mapped when it is first needed.
-pub fn image() -> &'static Image<'static> {
-    static IMAGE: LazyLock<Image> = LazyLock::new(|| {
-        let path = vm().jdk.modules();
-        let unreadable = |error: &dyn std::error::Error| -> ! {
-            crate::launcher::Exit::during_initialization(format_args!("{}: {error}", path.display())).exit()
-        };
-        // SAFETY: an installed JDK is not modified in place.
-        let map = std::fs::File::open(&path).and_then(|file| unsafe { memmap2::Mmap::map(&file) });
-        let map = Box::leak(Box::new(map.unwrap_or_else(|error| unreadable(&error))));
-        Image::parse(map).unwrap_or_else(|error| unreadable(&error))
-    });
-    &IMAGE
+/// A binary name in internal form.
+pub fn internal_name(mut name: Vec<u8>) -> Vec<u8> {
+    name.iter_mut().for_each(|byte| *byte = if *byte == b'.' { b'/' } else { *byte });
+    name
 }
 
 /// The error for a class that no loader has.
@@ -49,6 +36,11 @@ pub fn find_loaded(loader: P<Loader>, name: &[u8]) -> Option<P<Class>> {
     component.state.array.load()
 }
 
+/// What `ClassLoader.findLoadedClass` gives.
+pub fn find_recorded(loader: P<Loader>, name: &[u8]) -> Option<P<Class>> {
+    if name.starts_with(b"[") { None } else { loader.find(name) }
+}
+
 fn primitive_named(descriptor: &[u8]) -> Option<P<Class>> {
     let &[letter] = descriptor else { return None };
     Kind::from_letter(letter).filter(|kind| Kind::PRIMITIVES.contains(kind)).map(Class::primitive)
@@ -66,10 +58,8 @@ pub fn find_boot(thread: &mut Thread, name: &[u8]) -> Result<Option<P<Class>>> {
     if let Some(class) = loader.find(name) {
         return Ok(Some(class));
     }
-    let Some(module) = loaders::module_for(loader, Class::package_of(name)).name else { return Ok(None) };
-    let Some(location) = image().find_class(module.bytes(), name) else { return Ok(None) };
-    let bytes = image().read(&location).unwrap_or_else(|error| fatal(format_args!("lib/modules: {error}")));
-    let source = [b"jrt:/", module.bytes()].concat();
+    let module = loaders::module_for(loader, Class::package_of(name)).name.map(|module| module.bytes());
+    let Some(boot_path::Found { bytes, source }) = boot_path::find(module, name) else { return Ok(None) };
     let definition =
         Definition { name: Some(name), source: Some(&source), from_path: true, ..Definition::new(loader, &bytes) };
     define(thread, definition).map(Some)
@@ -128,12 +118,7 @@ fn ask(thread: &mut Thread, loader: P<Loader>, name: &[u8]) -> Result<Option<P<C
     else {
         return Ok(None);
     };
-    let recorded = loader.dictionary.insert(&loader.arena, name_hash(name), class, |other| other.name == class.name);
-    if recorded != class {
-        let loader = super::places::loader_name(loader);
-        throw!(thread, "java/lang/LinkageError", "loader {loader} attempted duplicate class definition for {class}.");
-    }
-    Ok(Some(class))
+    constraints::record(thread, loader, class, || ()).map(Some)
 }
 
 fn call_load_class(thread: &mut Thread, loader: P<Loader>, name: &[u8]) -> Result<Option<P<Class>>> {

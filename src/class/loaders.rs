@@ -21,11 +21,11 @@ fn create(kind: LoaderKind, object: Ref) -> P<Loader> {
             packages: Table::default(),
             modules: Table::default(),
             unnamed_module: AtomicP::default(),
+            constraints: Table::default(),
             next: AtomicP::default(),
         },
     );
-    let unnamed = Module { name: None, loader, object: loader.arena.root(Ref::NULL) };
-    loader.unnamed_module.store(Some(loader.arena.put(Space::Warm, unnamed)));
+    loader.unnamed_module.store(Some(Module::create(loader, None)));
     loader
 }
 
@@ -84,8 +84,8 @@ pub fn named_module(loader: P<Loader>, name: &[u8]) -> P<Module> {
     let matches = |module: P<Module>| module.name.is_some_and(|own| own.bytes() == name);
     loader.modules.find(name_hash(name), matches).unwrap_or_else(|| {
         let arena = &loader.arena;
-        let module = Module { name: Some(Sym::new(arena, Space::Warm, name)), loader, object: arena.root(Ref::NULL) };
-        loader.modules.insert(arena, name_hash(name), arena.put(Space::Warm, module), matches)
+        let module = Module::create(loader, Some(Sym::new(arena, Space::Warm, name)));
+        loader.modules.insert(arena, name_hash(name), module, matches)
     })
 }
 

@@ -1,8 +1,10 @@
 //! Loading, linking and initialising classes (JVMS 5).
 
-mod access;
+pub mod access;
 mod arrays;
+pub mod boot_path;
 mod build;
+pub mod constraints;
 mod define;
 mod dispatch;
 mod init;
@@ -10,12 +12,14 @@ mod layout;
 mod load;
 pub mod loaders;
 pub mod lookup;
+pub mod modules;
 pub mod places;
 pub mod resolve;
+mod verify;
 
-pub use access::{can_access_class, can_access_member, nest_host};
 pub use arrays::{array_of, define_primitive};
+pub use boot_path::image;
 pub use define::{Definition, Hidden, define};
 pub use init::{initialize, link, must_initialize_first, run_initializer};
-pub use load::{Missing, find_boot, find_loaded, image, load, load_descriptor, load_or};
+pub use load::{Missing, find_boot, find_loaded, find_recorded, internal_name, load, load_descriptor, load_or};
 pub use lookup::select;

@@ -5,8 +5,8 @@ use std::sync::atomic::Ordering;
 use carafe_classfile::bytecode::InvokeKind;
 use carafe_classfile::descriptor;
 
-use super::{can_access_class, can_access_member, find_loaded, load, lookup, places};
-use crate::meta::{Access, Class, ClassFlags, Constant, Field, Link, MemberRef, Method, P, Root};
+use super::{access, constraints, find_loaded, load, lookup};
+use crate::meta::{Class, ClassFlags, Constant, Field, Link, MemberRef, Method, P, Root};
 use crate::runtime::{Result, Thrown, strings};
 use crate::thread::Thread;
 use crate::{invoke, raise};
@@ -90,9 +90,8 @@ fn resolve_class(mut resolver: Resolver, holder: P<Class>, index: u16) -> Result
         Some(thread) => load(thread, holder.loader, name)?,
         None => find_loaded(holder.loader, name).ok_or(Thrown)?,
     };
-    if !holder.flags.contains(ClassFlags::TRUSTED) && !can_access_class(holder, class) {
-        let places = places::of_both(class, holder);
-        refuse!(resolver, ILLEGAL, "failed to access class {class} from class {holder} ({places})");
+    if !holder.flags.contains(ClassFlags::TRUSTED) {
+        access::check_class(resolver, holder, class)?;
     }
     Ok(class.address())
 }
@@ -118,21 +117,11 @@ fn resolve_field(mut resolver: Resolver, holder: P<Class>, index: u16) -> Result
             "Class {referenced} does not have member field '{kind} {name}'"
         );
     };
-    if !holder.flags.contains(ClassFlags::TRUSTED)
-        && !can_access_member(resolver.again(), holder, referenced, field.holder, field.access)?
-    {
-        let (level, places) = (level(field.access), places::of_both(holder, field.holder));
-        refuse!(resolver, ILLEGAL, "class {holder} tried to access {level}field {field} ({places})");
+    if !holder.flags.contains(ClassFlags::TRUSTED) {
+        access::check_field(resolver.again(), holder, referenced, field)?;
+        constraints::check_member(resolver, holder, field.holder, name, descriptor)?;
     }
     Ok(field.address())
-}
-
-fn level(access: Access) -> &'static str {
-    match access {
-        _ if access.contains(Access::PRIVATE) => "private ",
-        _ if access.contains(Access::PROTECTED) => "protected ",
-        _ => "",
-    }
 }
 
 /// Resolves the field of an instruction in `user` that reads or writes it.
@@ -171,7 +160,8 @@ pub fn spell_method(class: P<Class>, name: &dyn std::fmt::Display, signature: &[
     format!("'{} {class}.{name}({})'", descriptor::source_name(descriptor::result(signature)), parameters.join(", "))
 }
 
-fn spell(method: P<Method>) -> String {
+/// As [`spell_method`], for a method that exists.
+pub fn spell(method: P<Method>) -> String {
     spell_method(method.holder, &method.name, method.descriptor.bytes())
 }
 
@@ -188,11 +178,9 @@ pub fn find_method(mut resolver: Resolver, holder: P<Class>, index: u16) -> Resu
     let Some(method) = found.filter(|method| method.holder == referenced || !method.is_constructor()) else {
         refuse!(resolver, "java/lang/NoSuchMethodError", "{}", spell_method(referenced, &name, descriptor.bytes()));
     };
-    // An array's `clone` is public (JLS 10.7).
-    let is_open = holder.flags.contains(ClassFlags::TRUSTED) || referenced.is_array() && name == "clone";
-    if !is_open && !can_access_member(resolver.again(), holder, referenced, method.holder, method.access)? {
-        let (level, places) = (level(method.access), places::of_both(holder, method.holder));
-        refuse!(resolver, ILLEGAL, "class {holder} tried to access {level}method {} ({places})", spell(method));
+    if !holder.flags.contains(ClassFlags::TRUSTED) {
+        access::check_method(resolver.again(), holder, referenced, method)?;
+        constraints::check_member(resolver, holder, method.holder, name, method.descriptor)?;
     }
     Ok((method, referenced))
 }

@@ -77,7 +77,9 @@ pub fn link(thread: &mut Thread, method: P<Method>, instr: &Instr, registers: Re
             let root = resolve::constant(&mut *thread, holder, index)?;
             match holder.pool.constant_kind(index) {
                 Some(Kind::Reference) => rewrite(instr, Op::GetStatic32, root.address()),
-                _ => done(objects::unbox(root.get())),
+                _ => {
+                    done(crate::reflect::boxes::unboxed(root.get()).expect("the library boxes a primitive constant").1)
+                }
             }
         }
         GetStatic(index) | PutStatic(index) | GetField(index) | PutField(index) => {

@@ -22,6 +22,8 @@ pub struct Globals {
     pub interface_count: AtomicU32,
     /// How many hidden classes have been defined.
     pub hidden_count: AtomicU32,
+    /// How many modules have been made.
+    pub module_count: AtomicU32,
     /// The instances of the signature-polymorphic intrinsics, by name and descriptor.
     pub polymorphic_methods: Table<Method>,
     /// The address and capacity of the archive's table of interned strings.

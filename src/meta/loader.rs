@@ -1,6 +1,8 @@
 //! Loaders, and the modules and packages that they define.
 
-use super::{Arena, AtomicP, Class, P, Root, Sym, Table, globals, name_hash};
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use super::{Arena, AtomicP, Class, P, Root, Space, Sym, Table, globals, name_hash};
 
 /// Which loader a [`Loader`] stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,6 +30,8 @@ pub struct Loader {
     /// Its named modules, by name.
     pub modules: Table<Module>,
     pub unnamed_module: AtomicP<Module>,
+    /// The loading constraints that it is party to, by class name.
+    pub constraints: Table<Constraint>,
     /// The next in the list of all loaders.
     pub next: AtomicP<Loader>,
 }
@@ -66,6 +70,14 @@ impl Loader {
     }
 }
 
+/// One end of a loading constraint (JVMS 5.3.4).
+#[repr(C)]
+pub struct Constraint {
+    pub name: Sym,
+    /// The loader that must agree on the name. None once that has been unloaded.
+    pub other: AtomicP<Loader>,
+}
+
 /// A run-time module (JVMS 5.3.6).
 #[repr(C)]
 pub struct Module {
@@ -74,6 +86,57 @@ pub struct Module {
     pub loader: P<Loader>,
     /// The `java.lang.Module`; null for `java.base` until the module system starts.
     pub object: Root,
+    /// Tells it from every other module there has been, which its address does not.
+    pub number: u32,
+    /// Set when a named module is defined.
+    pub declaration: AtomicP<Declaration>,
+    /// What a named module reads, besides itself and `java.base`.
+    pub reads: ModuleSet,
+}
+
+impl Module {
+    pub fn create(loader: P<Loader>, name: Option<Sym>) -> P<Module> {
+        let (object, number) =
+            (loader.arena.root(carafe_heap::Ref::NULL), globals().module_count.fetch_add(1, Ordering::Relaxed));
+        let module =
+            Module { name, loader, object, number, declaration: AtomicP::default(), reads: ModuleSet::default() };
+        loader.arena.put(Space::Warm, module)
+    }
+
+    pub fn version(&self) -> Option<Sym> {
+        self.declaration.load()?.version
+    }
+}
+
+/// What the class library says of a named module.
+#[repr(C)]
+pub struct Declaration {
+    pub version: Option<Sym>,
+    pub location: Option<Sym>,
+}
+
+/// A set of modules that only grows. It never looks at its members, so they may have been unloaded.
+#[derive(Default)]
+#[repr(C)]
+pub struct ModuleSet {
+    pub everyone: AtomicBool,
+    pub all_unnamed: AtomicBool,
+    members: Table<Module>,
+}
+
+impl ModuleSet {
+    #[inline]
+    pub fn contains(&self, module: P<Module>) -> bool {
+        self.everyone.load(Ordering::Acquire)
+            || module.name.is_none() && self.all_unnamed.load(Ordering::Acquire)
+            || self.members.find(module.number, |_| true).is_some()
+    }
+
+    pub fn insert(&self, arena: &Arena, module: P<Module>) {
+        if !self.contains(module) {
+            self.members.insert(arena, module.number, module, |_| true);
+        }
+    }
 }
 
 /// A package of a named module.
@@ -82,4 +145,6 @@ pub struct Package {
     /// The internal name, with slashes.
     pub name: Sym,
     pub module: P<Module>,
+    /// The modules that may use its public classes.
+    pub exports: ModuleSet,
 }

@@ -16,7 +16,7 @@ mod table;
 pub use arena::{Arena, Space};
 pub use class::{Class, ClassFlags, ClassState, DISPLAY_DEPTH, InitState, InterfaceEntry};
 pub use globals::{Globals, globals};
-pub use loader::{Loader, LoaderKind, Module, Package};
+pub use loader::{Constraint, Declaration, Loader, LoaderKind, Module, ModuleSet, Package};
 pub use member::{Access, Code, EntrySlot, Field, FieldFlags, Handler, Link, Method, MethodFlags, Polymorphic};
 pub use pointer::{AtomicP, P, Root, Slice};
 pub use pool::{Constant, MemberRef, Pool};

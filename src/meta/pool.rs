@@ -88,6 +88,11 @@ impl Pool {
         }
     }
 
+    /// The text of the entry at `index`, if that is a `Utf8`.
+    pub fn text(&self, index: u16) -> Option<Sym> {
+        if let Constant::Utf8(text) = self.at(index) { Some(text) } else { None }
+    }
+
     /// The bits of an `Integer`, `Float`, `Long` or `Double` entry.
     pub fn bits(&self, index: u16) -> Option<u64> {
         match self.at(index) {

@@ -35,12 +35,17 @@ impl<T: 'static> Table<T> {
     /// The entry under `hash` that `matches` accepts.
     #[inline]
     pub fn find(&self, hash: u32, matches: impl Fn(P<T>) -> bool) -> Option<P<T>> {
+        self.under(hash).find(|&item| matches(item))
+    }
+
+    /// The entries under `hash`.
+    #[inline]
+    pub fn under(&self, hash: u32) -> impl Iterator<Item = P<T>> + use<T> {
         probe(self.cells(), hash)
             .map(|cell| cell.load(Ordering::Acquire))
             .take_while(|&entry| entry != 0)
-            .filter(|&entry| (entry >> 32) as u32 == hash)
+            .filter(move |&entry| (entry >> 32) as u32 == hash)
             .map(|entry| P::at(entry as u32))
-            .find(|&item| matches(item))
     }
 
     /// Adds `item` unless an entry that `matches` accepts is there already, and returns the one that stands.

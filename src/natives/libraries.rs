@@ -37,10 +37,6 @@ pub const NATIVES: &[Native] = natives! {
         Effect "unload0" => |thread: &mut Thread, _name: Ref, handle: usize| Library(handle).close(thread),
     }
     // The VM has the image mapped already, and `libjimage` would bring in the C++ library.
-    "jdk/internal/jimage/NativeImageBuffer" {
-        Pure "<clinit>()V" => nothing,
-        Effect "getNativeMap" => image_buffer,
-    }
 };
 
 fn file_name(thread: &mut Thread, name: Ref) -> Result<Local> {

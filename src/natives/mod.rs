@@ -5,13 +5,21 @@
 //! table has is looked up through JNI.
 
 mod adapter;
+mod array;
 mod array_copy;
+mod class;
 pub mod clock;
+mod constant_pool;
 mod files;
+mod invoke;
 mod libraries;
+mod loader;
+mod module;
 mod object;
 mod properties;
+mod reflection;
 pub mod system;
+mod trace;
 mod unsafe_access;
 
 use std::sync::LazyLock;
@@ -25,13 +33,21 @@ use crate::thread::Thread;
 /// Every table. One line each, so that additions don't conflict.
 #[rustfmt::skip]
 static TABLES: &[&[Native]] = &[
+    array::NATIVES,
     array_copy::NATIVES,
+    class::NATIVES,
     clock::NATIVES,
+    constant_pool::NATIVES,
     files::NATIVES,
+    invoke::NATIVES,
     libraries::NATIVES,
+    loader::NATIVES,
+    module::NATIVES,
     object::NATIVES,
     properties::NATIVES,
+    reflection::NATIVES,
     system::NATIVES,
+    trace::NATIVES,
     unsafe_access::NATIVES,
 ];
 

@@ -193,9 +193,3 @@ pub fn write_field(thread: &mut Thread, object: Ref, field: &crate::meta::Field,
     }
     write(object.address() + field.offset as usize, field.kind, bits, field.is_volatile());
 }
-
-/// The value of a box such as an `Integer`, as a slot holds it.
-pub fn unbox(boxed: Ref) -> u64 {
-    let class = Class::of(boxed);
-    read_field(boxed, class.fields.iter().find(|field| !field.is_static()).expect("a box has a value"))
-}
