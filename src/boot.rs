@@ -9,9 +9,8 @@ use crate::class::{self, loaders};
 use crate::launcher::Exit;
 use crate::meta::{Loader, globals};
 use crate::runtime::{Local, Result, Thrown, call_static, exceptions, mirrors, objects};
-use crate::thread::{self, Thread};
-use crate::vm::vm;
-use crate::{args, field, method};
+use crate::thread::{Thread, lifecycle};
+use crate::{args, field, gc, method};
 
 /// How far the start has come.
 #[derive(Clone, Copy)]
@@ -38,14 +37,14 @@ pub fn can_throw() -> bool {
     STAGE.load(Ordering::Relaxed) >= Stage::Exceptions as u8
 }
 
-/// Starts the VM on the calling thread, which becomes `main`.
-pub fn start() -> std::result::Result<&'static mut Thread, Exit> {
+/// Starts the VM on the first thread, which becomes `main`.
+pub fn start(thread: &mut Thread) -> std::result::Result<(), Exit> {
     carafe_heap::reserve()
         .map_err(|error| Exit::during_initialization(format_args!("Could not reserve address space: {error}")))?;
     globals().start_empty();
-    let thread = Thread::attach(vm().options.heap.stack.map_or(1 << 20, |size| size as usize));
+    gc::init(crate::archive::is_assembling());
     match thread.scope(|thread| create_world(thread).and_then(|()| start_library(thread))) {
-        Ok(true) => Ok(thread),
+        Ok(true) => Ok(()),
         Ok(false) => std::process::exit(1),
         Err(Thrown) => {
             eprintln!("Error occurred during initialization of VM");
@@ -89,7 +88,7 @@ fn start_library(thread: &mut Thread) -> Result<bool> {
         &["java/lang/String", "java/lang/System", "java/lang/Class", "jdk/internal/misc/UnsafeConstants"],
     )?;
     describe_machine(thread);
-    thread::create_main(thread)?;
+    lifecycle::create_main_objects(thread)?;
     reach(Stage::Exceptions);
     initialize(thread, &["java/lang/Module", "java/lang/reflect/Method", "java/lang/ref/Finalizer"])?;
     let phase = method!(thread, "java/lang/System", "initPhase1", "()V")?;

@@ -8,5 +8,8 @@ extern "C" fn main() -> i32 {
     std::panic::set_hook(Box::new(|panic| carafe::runtime::fatal(format_args!("{panic}"))));
     let (options, jdk) = carafe::launcher::prepare().unwrap_or_else(|exit| exit.exit());
     carafe::vm::Vm { options, jdk }.install();
-    carafe::launcher::run(carafe::boot::start().unwrap_or_else(|exit| exit.exit()))
+    carafe::thread::run_main(|thread| {
+        carafe::boot::start(thread).unwrap_or_else(|exit| exit.exit());
+        carafe::launcher::run(thread)
+    })
 }

@@ -78,10 +78,13 @@ fn initialize_slowly(thread: &mut Thread, class: P<Class>) -> Result {
     }
 
     archive::note_initialization(class);
+    // Threads that wait for the class keep their carriers, so its initialiser must keep its own.
+    thread.pins += 1;
     let outcome = archive::replay(thread, class).and_then(|replayed| {
         log!(ClassInit, "{} {class}", if replayed { "Replayed" } else { "Initializing" });
         if replayed { Ok(()) } else { run_initializer(thread, class) }
     });
+    thread.pins -= 1;
     let cause = outcome.is_err().then(|| remember_failure(thread, class));
     let mut progress = PROGRESS.lock();
     progress.running.retain(|&(running, _)| running != class);

@@ -1,34 +1,132 @@
-//! The VM's side of the collector.
+//! The collector's place in the VM: when it runs, what its roots are, and what follows from a collection.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
+mod limits;
+pub mod references;
+mod roots;
 
-use carafe_heap::{Ref, map};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use carafe_heap::{Collection, CollectionKind, Config, Goal, Heap, Ref};
+use parking_lot::{RwLock, RwLockReadGuard};
+
+pub use references::register_finalizer;
+pub use roots::MAIN_GROUP;
 
 use crate::meta::{Class, P};
-use crate::runtime::{Result, call_static};
-use crate::thread::Thread;
-use crate::{args, method};
+use crate::runtime::{Result, Thrown};
+use crate::thread::{Thread, Turn};
+use crate::vm::vm;
+use crate::{log, raise};
 
-/// A zeroed object of `size` bytes with its class word set, for when the allocation buffer has no room. An array's
-/// length is set by the caller, before anything can collect.
+static HEAP: OnceLock<Heap> = OnceLock::new();
+static IS_OFF: AtomicBool = AtomicBool::new(false);
+/// Taken for writing by each collection, and for reading by threads that are not Java threads.
+static HOLDS: RwLock<()> = RwLock::new(());
+
+/// Makes the heap, in the reserved address map. With `collector_off`, as when an archive is assembled, nothing is ever
+/// collected and no second Java thread runs.
+pub fn init(collector_off: bool) {
+    let stress_interval = vm().options.heap.stress_interval.unwrap_or(0);
+    IS_OFF.store(collector_off, Ordering::Relaxed);
+    HEAP.get_or_init(|| Heap::new(Config { limits: Box::new(limits::choose), stress_interval, collector_off }));
+}
+
+#[inline]
+pub fn heap() -> &'static Heap {
+    HEAP.get().expect("the heap is made before the first object")
+}
+
+/// Whether the collector is off.
+pub fn is_off() -> bool {
+    IS_OFF.load(Ordering::Relaxed)
+}
+
+/// Keeps objects from moving while the guard lives. It is for threads that are not Java threads, which must not wait
+/// for one meanwhile.
+pub fn hold() -> RwLockReadGuard<'static, ()> {
+    HOLDS.read_recursive()
+}
+
+/// Keeps an array of primitives where it is until [`unpin`].
+pub fn pin(array: Ref) {
+    heap().pin(array);
+}
+
+pub fn unpin(array: Ref) {
+    heap().unpin(array);
+}
+
+/// Makes a zeroed object of `size` bytes that the thread's buffer has no room for, collecting if need be.
+#[inline(never)]
 pub fn allocate(thread: &mut Thread, class: P<Class>, size: usize) -> Result<Ref> {
-    static TOP: AtomicUsize = AtomicUsize::new(map::LIVE.start);
-    let taken = size + (256 << 10);
-    let address = TOP.fetch_add(taken, Ordering::Relaxed);
-    (thread.mutator.top, thread.mutator.end) = (address + size, address + taken);
+    let address = match heap().allocate(&mut thread.mutator, size) {
+        Some(address) => address,
+        None => allocate_with_collection(thread, size).ok_or_else(|| out_of_memory(thread))?,
+    };
     let object = Ref::from_address(address);
     object.set(0, class.address());
     Ok(object)
 }
 
-/// Has `finalize` called when a new object becomes unreachable. Gives the object, which may have moved.
 #[cold]
-pub fn register_finalizer(thread: &mut Thread, object: Ref) -> Result<Ref> {
-    thread.scope(|thread| {
-        let object = thread.local(object);
-        let register = method!(thread, "java/lang/ref/Finalizer", "register", "(Ljava/lang/Object;)V")?;
-        call_static(thread, register, args![object]).map(|_| object.get())
+fn allocate_with_collection(thread: &mut Thread, size: usize) -> Option<usize> {
+    if thread.is_out_of_memory {
+        return heap().allocate_after_collection(&mut thread.mutator, size);
+    }
+    let mut turn = Turn::take(thread);
+    // Another thread may have collected while this one waited.
+    heap().allocate(&mut thread.mutator, size).or_else(|| {
+        collect_in_turn(thread, &mut turn, Goal::Allocate(size), "Allocation Failure")?.has_room.then_some(())?;
+        heap().allocate_after_collection(&mut thread.mutator, size)
     })
 }
-pub fn pin(_: Ref) {}
-pub fn unpin(_: Ref) {}
+
+/// Throws `OutOfMemoryError`. The few objects that it takes are allowed beyond the limit.
+#[cold]
+fn out_of_memory(thread: &mut Thread) -> Thrown {
+    if vm().options.heap.exit_on_out_of_memory {
+        println!("Terminating due to java.lang.OutOfMemoryError: Java heap space");
+        // SAFETY: ending the process is always sound.
+        unsafe { libc::_exit(3) }
+    }
+    let was = std::mem::replace(&mut thread.is_out_of_memory, true);
+    let thrown = raise!(thread, "java/lang/OutOfMemoryError", "Java heap space");
+    thread.is_out_of_memory = was;
+    thrown
+}
+
+/// Collects the whole heap. `cause` is for the log.
+pub fn collect(thread: &mut Thread, cause: &'static str) {
+    let mut turn = Turn::take(thread);
+    collect_in_turn(thread, &mut turn, Goal::Everything, cause);
+}
+
+fn collect_in_turn(thread: &mut Thread, turn: &mut Turn, goal: Goal, cause: &'static str) -> Option<Collection> {
+    let collection = turn.stop(thread, |world| {
+        let _no_holds = HOLDS.write();
+        heap().collect(&mut roots::VmRoots::new(world), goal)
+    })?;
+    report(&collection, cause);
+    references::after_collection();
+    Some(collection)
+}
+
+fn report(collection: &Collection, cause: &str) {
+    let Collection { kind, before, after, duration, .. } = collection;
+    let name = match kind {
+        CollectionKind::Young => "Young",
+        CollectionKind::ConcurrentStart => "Young (Concurrent Start)",
+        CollectionKind::Remark => "Remark",
+        CollectionKind::Full => "Full",
+    };
+    let [from, to, committed] = [before.used(), after.used(), after.committed].map(|bytes| bytes >> 20);
+    let millis = duration.as_secs_f64() * 1000.0;
+    log!(Gc, "GC({}) Pause {name} ({cause}) {from}M->{to}M({committed}M) {millis:.3}ms", heap().collections() - 1);
+}
+
+/// The size that the heap has now, as `Runtime.totalMemory` reports it.
+pub fn total_memory() -> usize {
+    let (usage, limits) = (heap().usage(), heap().limits());
+    usage.committed.max(usage.used()).max(limits.initial_size).max(2 << 20).min(limits.max_size)
+}

@@ -8,7 +8,7 @@ use jni_sys::{JNI_EDETACHED, JNI_ERR, JNI_EVERSION, JNI_OK, JavaVMAttachArgs};
 use super::adapter::Status;
 use super::references::Object;
 use super::table::{Functions, environment};
-use crate::thread::{self, Thread};
+use crate::thread::{Thread, lifecycle};
 
 static FUNCTIONS: Functions<8> = Functions([
     std::ptr::null(),
@@ -83,7 +83,7 @@ extern "C" fn attach<const DAEMON: bool>(_vm: usize, out: &mut usize, arguments:
         // SAFETY: the name is a C string.
         let name = name.map(|name| unsafe { CStr::from_ptr(name) }.to_string_lossy());
         let group = Object::from_bits(arguments.map_or(0, |arguments| arguments.group as u64));
-        let Some(thread) = thread::attach(name.as_deref(), group.handle(), DAEMON) else { return JNI_ERR };
+        let Some(thread) = lifecycle::attach(name.as_deref(), DAEMON, |_| group.handle()) else { return JNI_ERR };
         thread.leave_vm();
         ATTACHED.set(true);
     }
@@ -97,7 +97,7 @@ extern "C" fn detach() -> i32 {
         Some(thread) if ATTACHED.get() && thread.frame.is_null() => {
             ATTACHED.set(false);
             thread.enter_vm();
-            thread::detach(thread);
+            lifecycle::detach(thread);
             JNI_OK
         }
         Some(_) => JNI_ERR,

@@ -17,8 +17,10 @@ mod loader;
 mod module;
 mod object;
 mod properties;
+mod references;
 mod reflection;
 pub mod system;
+mod threads;
 mod trace;
 mod unsafe_access;
 
@@ -45,8 +47,10 @@ static TABLES: &[&[Native]] = &[
     module::NATIVES,
     object::NATIVES,
     properties::NATIVES,
+    references::NATIVES,
     reflection::NATIVES,
     system::NATIVES,
+    threads::NATIVES,
     trace::NATIVES,
     unsafe_access::NATIVES,
 ];

@@ -1,133 +1,179 @@
-//! Threads, safepoints and monitors.
+//! Threads: what Java code executes on, safepoints, monitors and parking.
+//!
+//! A [`Thread`] is a pair of stacks and all that belongs to their frames. A [`Carrier`] is a platform thread. Each
+//! carrier has a `Thread` of its own, and each continuation has another that any carrier may run, so a `&mut Thread`
+//! stays valid while a virtual thread moves between carriers.
 
+mod arch;
+mod carrier;
+mod futex;
+pub mod lifecycle;
+mod locks;
 pub mod monitor;
+pub mod parking;
+mod queues;
+mod safepoint;
+pub mod services;
+pub mod signals;
+mod stacks;
 
 use std::cell::Cell;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 
-use carafe_heap::{Mutator, Ref};
+use carafe_heap::object::status;
+use carafe_heap::{Mutator, Ref, Visit};
+
+pub use carrier::{Carrier, Status};
+pub use lifecycle::run_main;
+pub use locks::LockStack;
+pub use safepoint::{Turn, World, stop_the_world};
+pub use stacks::STACK_RESERVE;
 
 use crate::meta::{Loader, P};
-use crate::runtime::frames::{Frame, Stack};
-use crate::runtime::{Handles, Result, call, construct, objects, strings};
-use crate::{args, class, method, offset};
+use crate::runtime::Handles;
+use crate::runtime::frames::{self, Frame, Stack};
 
-/// The bytes at the end of each stack that are kept for making a `StackOverflowError`.
-pub const STACK_RESERVE: usize = 48 << 10;
-
-/// The state of one thread that runs Java. Compiled code has its address in the pinned register.
+/// The state of one Java stack. Compiled code finds it in the pinned register.
 #[repr(C)]
 pub struct Thread {
     pub mutator: Mutator,
-    /// What compiled code compares the stack pointer with: `stack_limit`, or all ones to ask for a poll.
+    /// The poll word: [`Thread::stack_limit`], or `usize::MAX` while the thread is asked to call [`Thread::poll`]. So
+    /// one comparison with the stack pointer checks for both.
     pub limit: AtomicUsize,
-    /// The lowest address that the native stack may reach before `StackOverflowError`.
+    /// The lowest address that frames of the native stack may use. [`Thread::set_stack_limit`] changes it.
     pub stack_limit: usize,
     /// The newest frame record.
     pub frame: *mut Frame,
-    /// The interpreter's stack.
-    pub stack: Stack,
     /// The pending exception.
     pub exception: Ref,
-    /// The current `java.lang.Thread`.
+    /// What `Thread.currentThread` gives.
     pub object: Ref,
+    /// What `Thread.scopedValueCache` gives.
+    pub scoped_value_cache: Ref,
+    /// The interpreter's stack.
+    pub stack: Stack,
+    pub locks: LockStack,
     /// Whether a `StackOverflowError` is being made.
     pub in_reserve: bool,
+    /// Whether an `OutOfMemoryError` is being made.
+    pub is_out_of_memory: bool,
+    /// While this is not zero, a continuation can't leave its carrier.
+    pub pins: u32,
+    hash_seed: u32,
+    /// The platform thread that runs it.
+    pub carrier: &'static Carrier,
+    /// In a running continuation, the thread that entered it.
+    pub parent: *mut Thread,
     pub handles: Handles,
     /// The classes whose supertypes this thread is loading, by loader and name.
     pub defining: Vec<(P<Loader>, Box<[u8]>)>,
+    /// The arguments of a compiled call that don't fit in registers.
+    pub arguments: [u64; 256],
 }
 
 thread_local! {
-    static CURRENT: Cell<*mut Thread> = const { Cell::new(std::ptr::null_mut()) };
+    static CARRIER: Cell<Option<&'static Carrier>> = const { Cell::new(None) };
 }
 
 impl Thread {
-    /// Makes the calling thread one that can run Java, with `size` bytes of each stack.
-    pub fn attach(size: usize) -> &'static mut Thread {
-        let memory = memmap2::MmapMut::map_anon(size + STACK_RESERVE + Stack::SLACK).expect("memory for a stack");
-        let base = Box::leak(Box::new(memory)).as_mut_ptr() as usize;
-        let stack_limit = &raw const base as usize - size;
-        let thread = Box::leak(Box::new(Thread {
+    fn new(carrier: &'static Carrier, stack_limit: usize, stack: Stack) -> Thread {
+        Thread {
             mutator: Mutator::default(),
             limit: AtomicUsize::new(stack_limit),
             stack_limit,
             frame: std::ptr::null_mut(),
-            stack: Stack { top: base, limit: base + size, base },
             exception: Ref::NULL,
             object: Ref::NULL,
+            scoped_value_cache: Ref::NULL,
+            stack,
+            locks: LockStack::default(),
             in_reserve: false,
+            is_out_of_memory: false,
+            pins: 0,
+            hash_seed: 0,
+            carrier,
+            parent: std::ptr::null_mut(),
             handles: Handles::default(),
             defining: Vec::new(),
-        }));
-        CURRENT.set(thread);
-        thread
-    }
-
-    /// The calling thread, if it runs Java.
-    pub fn try_current() -> Option<&'static mut Thread> {
-        // SAFETY: a thread outlives its attachment.
-        unsafe { CURRENT.get().as_mut() }
-    }
-
-    /// Moves the limit of the native stack.
-    pub fn set_stack_limit(&mut self, limit: usize) {
-        let old = std::mem::replace(&mut self.stack_limit, limit);
-        let _ = self.limit.compare_exchange(old, limit, Ordering::Relaxed, Ordering::Relaxed);
-    }
-
-    /// Whether [`Thread::poll`] has something to do.
-    #[inline]
-    pub fn is_poll_due(&self) -> bool {
-        self.limit.load(Ordering::Relaxed) == usize::MAX
-    }
-
-    /// Stops at a safepoint if one has been asked for.
-    #[inline]
-    pub fn poll(&mut self) -> Result {
-        Ok(())
-    }
-
-    /// Runs `work`, which may wait and must not touch the heap. Collections go on meanwhile.
-    pub fn blocking<T>(&mut self, work: impl FnOnce() -> T) -> T {
-        work()
-    }
-}
-
-/// Makes the `java.lang.Thread` of the first thread, and its groups.
-pub fn create_main(thread: &mut Thread) -> Result {
-    let constructor = method!(thread, "java/lang/ThreadGroup", "<init>", "()V")?;
-    let system = construct(thread, constructor, &[])?;
-    let name = strings::new(thread, "main")?;
-    let constructor =
-        method!(thread, "java/lang/ThreadGroup", "<init>", "(Ljava/lang/ThreadGroup;Ljava/lang/String;)V")?;
-    let group = construct(thread, constructor, args![system, name])?;
-    let class = class!(thread, "java/lang/Thread")?;
-    let object = objects::new_instance(thread, class)?;
-    thread.object = object.get();
-    object.write(offset!("java/lang/Thread", "eetop"), std::ptr::from_mut(thread) as u64);
-    let constructor = method!(thread, "java/lang/Thread", "<init>", "(Ljava/lang/ThreadGroup;Ljava/lang/String;)V")?;
-    call(thread, constructor, args![object, group, name])?;
-    let holder = thread.load(object, offset!("java/lang/Thread", "holder"));
-    holder.write(offset!("java/lang/Thread$FieldHolder", "threadStatus"), 5_i32);
-    Ok(())
-}
-
-impl Thread {
-    pub fn current() -> &'static mut Thread {
-        Thread::try_current().expect("the thread is attached")
-    }
-    pub fn enter_vm(&mut self) {}
-    pub fn leave_vm(&mut self) {}
-}
-pub fn attach(_: Option<&str>, _: crate::runtime::Local, _: bool) -> Option<&'static mut Thread> {
-    None
-}
-pub fn detach(_: &mut Thread) {}
-pub mod lifecycle {
-    pub fn finish_main(thread: &mut super::Thread) {
-        if !thread.exception.is_null() {
-            crate::runtime::exceptions::report(thread)
+            arguments: [0; 256],
         }
     }
+
+    /// The thread that this system thread is running, if it is attached.
+    // Inlining could keep the address of the thread-local across a change of carrier.
+    #[inline(never)]
+    pub fn try_current() -> Option<&'static mut Thread> {
+        CARRIER.get()?.threads().next()
+    }
+
+    /// The thread that this system thread is running.
+    pub fn current() -> &'static mut Thread {
+        Thread::try_current().expect("the system thread is attached")
+    }
+
+    /// A number that no other thread has while this one lives.
+    #[inline]
+    pub fn id(&self) -> usize {
+        std::ptr::from_ref(self) as usize
+    }
+
+    /// Visits the references that its fields and frames hold.
+    pub fn visit_roots(&mut self, visit: &mut Visit) {
+        let mut visit_one = |slot: &mut Ref| visit(std::slice::from_mut(slot));
+        [&mut self.exception, &mut self.object, &mut self.scoped_value_cache].into_iter().for_each(&mut visit_one);
+        self.handles.slots().for_each(&mut visit_one);
+        self.locks.objects_mut().for_each(&mut visit_one);
+        // SAFETY: the thread is stopped or current, and each address is that of a slot of one of its frames.
+        frames::visit_roots(self.frame, &mut |slot| visit_one(unsafe { &mut *slot }));
+    }
+
+    fn next_hash(&mut self) -> u32 {
+        static SEEDS: AtomicU32 = AtomicU32::new(0x2545_f491);
+        loop {
+            let mut seed = self.hash_seed;
+            if seed == 0 {
+                seed = SEEDS.fetch_add(0x9e37_79b9, Ordering::Relaxed);
+            }
+            seed ^= seed << 13;
+            seed ^= seed >> 17;
+            seed ^= seed << 5;
+            self.hash_seed = seed;
+            if seed >> status::HASH_SHIFT != 0 {
+                return seed >> status::HASH_SHIFT;
+            }
+        }
+    }
+}
+
+/// `System.identityHashCode`. It never collects.
+#[inline]
+pub fn identity_hash(thread: &mut Thread, object: Ref) -> i32 {
+    if object.is_null() {
+        return 0;
+    }
+    match known_hash(object) {
+        0 => assign_hash(thread, object) as i32,
+        hash => hash as i32,
+    }
+}
+
+/// The identity hash, or zero if it has never been asked for.
+#[inline]
+fn known_hash(object: Ref) -> u32 {
+    object.status().load(Ordering::Relaxed) >> status::HASH_SHIFT
+}
+
+fn assign_hash(thread: &mut Thread, object: Ref) -> u32 {
+    let hash = thread.next_hash();
+    let with_hash = |word: u32| (word >> status::HASH_SHIFT == 0).then_some(word | hash << status::HASH_SHIFT);
+    match object.status().fetch_update(Ordering::Relaxed, Ordering::Relaxed, with_hash) {
+        Ok(_) => hash,
+        Err(word) => word >> status::HASH_SHIFT,
+    }
+}
+
+/// Visits the references that threads, carriers and monitors hold.
+pub fn visit_roots(world: &World, visit: &mut Visit) {
+    world.carriers().iter().for_each(|carrier| carrier.visit_roots(visit));
+    queues::visit_roots(visit);
 }

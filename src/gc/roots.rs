@@ -1,0 +1,73 @@
+//! Where the VM holds references.
+
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use carafe_heap::{Mutator, Ref, Roots, Scope, Visit};
+
+use crate::jni;
+use crate::meta::{Globals, Space};
+use crate::runtime::strings;
+use crate::thread::{self, World};
+
+/// A root that belongs to this run alone, and so is not in metadata.
+pub struct RunRoot(AtomicU32);
+
+impl RunRoot {
+    pub fn get(&self) -> Ref {
+        Ref(self.0.load(Ordering::Acquire))
+    }
+
+    pub fn set(&self, value: Ref) {
+        self.0.store(value.0, Ordering::Release);
+    }
+}
+
+/// The `ThreadGroup` called "main".
+pub static MAIN_GROUP: RunRoot = RunRoot(AtomicU32::new(0));
+
+pub struct VmRoots<'a> {
+    world: &'a World,
+}
+
+impl<'a> VmRoots<'a> {
+    pub fn new(world: &'a World) -> VmRoots<'a> {
+        VmRoots { world }
+    }
+}
+
+/// The slots from `start` to `end`.
+fn slots<'a>(start: usize, end: usize) -> &'a mut [Ref] {
+    // SAFETY: callers pass the addresses of roots, which nothing else touches during a collection.
+    unsafe { std::slice::from_raw_parts_mut(start as *mut Ref, (end - start) / size_of::<Ref>()) }
+}
+
+fn slot<'a>(address: *mut Ref) -> &'a mut [Ref] {
+    slots(address as usize, address as usize + size_of::<Ref>())
+}
+
+impl Roots for VmRoots<'_> {
+    fn mutators(&mut self, visit: &mut dyn FnMut(&mut Mutator)) {
+        self.world.threads().for_each(|thread| visit(&mut thread.mutator));
+    }
+
+    fn strong(&mut self, _: Scope, visit: &mut Visit) {
+        let used = Space::Roots.used();
+        visit(slots(used.start + Globals::ANCHOR_SIZE, used.end));
+        visit(slot(MAIN_GROUP.0.as_ptr().cast()));
+        thread::visit_roots(self.world, visit);
+        jni::visit_roots(&mut |address| visit(slot(address)));
+    }
+
+    fn weak(&mut self, _: Scope, visit: &mut Visit) {
+        let mut keep = |object: &mut Ref| {
+            visit(std::slice::from_mut(object));
+            !object.is_null()
+        };
+        strings::sweep_interned(&mut keep);
+        jni::sweep_weak(&mut keep);
+    }
+
+    fn referent_offset(&mut self) -> u32 {
+        super::references::referent_offset()
+    }
+}

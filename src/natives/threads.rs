@@ -1,0 +1,117 @@
+//! `java.lang.Thread`, monitors, identity hashes, parking and signals.
+
+use std::ops::ControlFlow;
+use std::sync::atomic::AtomicI64;
+use std::time::Duration;
+
+use carafe_heap::Ref;
+
+use super::Native;
+use crate::meta::MethodFlags;
+use crate::runtime::{Local, Result, frames, objects, strings};
+use crate::thread::{self, Carrier, Thread, lifecycle, monitor, parking, signals};
+use crate::{class, natives, throw};
+
+pub const NATIVES: &[Native] = natives! {
+    "java/lang/Object" {
+        Pure "hashCode" => thread::identity_hash,
+        Pure "notify" => |thread: &mut Thread, this: Ref| monitor::notify(thread, this, 1),
+        Pure "notifyAll" => |thread: &mut Thread, this: Ref| monitor::notify(thread, this, usize::MAX),
+        Effect "wait0" => wait,
+    }
+    "java/lang/System" {
+        Pure "identityHashCode" => thread::identity_hash,
+    }
+    "java/lang/Thread" {
+        Pure "registerNatives" => nothing,
+        Effect "currentThread" => |thread: &mut Thread| thread.object,
+        Effect "currentCarrierThread" => |thread: &mut Thread| thread.carrier.object(),
+        Effect "setCurrentThread" => |thread: &mut Thread, _: Ref, current: Ref| thread.object = current,
+        Effect "scopedValueCache" => |thread: &mut Thread| thread.scoped_value_cache,
+        Effect "setScopedValueCache" => |thread: &mut Thread, cache: Ref| thread.scoped_value_cache = cache,
+        // The library searches the stack only after a VM has cleared a thread's bindings, which this one never does.
+        Effect "findScopedValueBindings" => |_: &mut Thread| Ref::NULL,
+        Pure "ensureMaterializedForStackWalk" => nothing,
+        Effect "getNextThreadIdOffset" => |_: &mut Thread| NEXT_THREAD_ID.as_ptr() as usize,
+        Effect "start0" => lifecycle::start,
+        Effect "yield0" => |thread: &mut Thread| thread.blocking(std::thread::yield_now),
+        Effect "sleepNanos0" => parking::sleep,
+        Effect "interrupt0" => |_: &mut Thread, this: Ref| parking::interrupt(this),
+        Pure "holdsLock" => holds_lock,
+        Effect "getThreads" => all_threads,
+        Effect "setNativeName" => set_native_name,
+        Memory "setPriority0" => set_priority,
+        // Only Windows has such an event.
+        Pure "clearInterruptEvent" => nothing,
+    }
+    "jdk/internal/vm/ContinuationSupport" {
+        Pure "isSupported0" => |_: &mut Thread| false,
+    }
+    "jdk/internal/misc/Unsafe" {
+        Effect "park" => |thread: &mut Thread, _: Ref, is_absolute: bool, time: i64| parking::park(thread, is_absolute, time),
+        Effect "unpark" => |_: &mut Thread, _: Ref, target: Ref| parking::unpark(target),
+    }
+    "jdk/internal/misc/ScopedMemoryAccess" {
+        Pure "registerNatives" => nothing,
+        Effect "closeScope0" => await_scoped_accesses,
+    }
+    "jdk/internal/misc/Signal" {
+        Pure "findSignal0" => |_: &mut Thread, name: Ref| signals::number(&strings::to_text(name)).unwrap_or(-1),
+        Effect "handle0" => |_: &mut Thread, signal: i32, handler: i64| signals::set_handler(signal, handler),
+        Effect "raise0" => signals::raise,
+    }
+};
+
+/// The library counts here. The numbers below are the primordial thread's and those that it reserves.
+static NEXT_THREAD_ID: AtomicI64 = AtomicI64::new(4);
+
+fn nothing(_: &mut Thread) {}
+
+fn wait(thread: &mut Thread, this: Local, millis: i64) -> Result {
+    monitor::wait(thread, this, (millis > 0).then(|| Duration::from_millis(millis as u64)))
+}
+
+fn holds_lock(thread: &mut Thread, object: Ref) -> Result<bool> {
+    if object.is_null() {
+        throw!(thread, "java/lang/NullPointerException");
+    }
+    Ok(thread.locks.holds(object))
+}
+
+fn all_threads(thread: &mut Thread) -> Result<Local> {
+    signals::show_dispatcher(thread);
+    let objects = Carrier::all().into_iter().map(Carrier::object);
+    let alive = objects.filter(|&object| !object.is_null() && Carrier::of(object).is_some());
+    let alive: Vec<Local> = alive.map(|object| thread.local(object)).collect();
+    objects::collect_array(thread, class!("java/lang/Thread"), alive, |_, object| Ok(object))
+}
+
+/// The first system thread keeps its name, which is the process's.
+fn set_native_name(thread: &mut Thread, this: Ref, name: Ref) {
+    // SAFETY: neither call has preconditions.
+    if this == thread.carrier.object() && unsafe { libc::gettid() != libc::getpid() } {
+        lifecycle::set_native_name(name);
+    }
+}
+
+/// Priorities are only recorded, as they are by HotSpot on Linux.
+fn set_priority(_: &mut Thread, this: Ref, priority: i32) {
+    let holder: Ref = this.get(crate::offset!("java/lang/Thread", "holder"));
+    holder.set(crate::offset!("java/lang/Thread$FieldHolder", "priority"), priority);
+}
+
+/// Waits until each thread has been seen outside every scoped access. Any that it begins later finds the scope closed.
+fn await_scoped_accesses(thread: &mut Thread) {
+    let is_accessing = |carrier: &Carrier| {
+        let scoped = |frame: frames::JavaFrame| match frame.method.flags.contains(MethodFlags::SCOPED) {
+            true => ControlFlow::Break(()),
+            false => ControlFlow::Continue(()),
+        };
+        carrier.threads().any(|thread| frames::walk(thread, scoped).is_some())
+    };
+    let mut unseen = Carrier::all();
+    unseen.retain(|&carrier| !std::ptr::eq(carrier, thread.carrier));
+    while !unseen.is_empty() {
+        thread::stop_the_world(thread, |_| unseen.retain(|carrier| is_accessing(carrier)));
+    }
+}
