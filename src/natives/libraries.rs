@@ -9,8 +9,7 @@ use crate::launcher::locale;
 use crate::runtime::strings::{self, Chars};
 use crate::runtime::{Local, Result, exceptions};
 use crate::thread::Thread;
-use crate::vm::vm;
-use crate::{jni, natives, offset, throw};
+use crate::{natives, offset, throw};
 
 pub const NATIVES: &[Native] = natives! {
     "java/lang/System" {
@@ -75,13 +74,4 @@ fn load_raw(thread: &mut Thread, holder: Local, name: Local) -> Result<bool> {
     let Ok(library) = Library::open(thread, &path)? else { return Ok(false) };
     holder.write(offset!("jdk/internal/loader/RawNativeLibraries$RawNativeLibraryImpl", "handle"), library.0);
     Ok(true)
-}
-
-/// The bytes of the running JDK's image, or null if `path` names another.
-fn image_buffer(thread: &mut Thread, path: Local) -> Result<Local> {
-    if locale::encode(thread, path)?.as_bytes() != vm().jdk.modules().as_os_str().as_encoded_bytes() {
-        return Ok(Local::NULL);
-    }
-    let bytes = crate::class::image().bytes();
-    jni::new_direct_buffer(thread, bytes.as_ptr() as usize, bytes.len() as i64)
 }

@@ -5,11 +5,12 @@ use carafe_heap::Ref;
 
 use super::Native;
 use crate::class::{Definition, Hidden, loaders};
+use crate::launcher::locale;
 use crate::meta::{Class, LoaderKind, P};
-use crate::runtime::{Local, Result, construct, exceptions, objects, strings};
+use crate::runtime::{Local, Result, exceptions, objects, strings};
 use crate::thread::Thread;
 use crate::vm::vm;
-use crate::{args, class, fill, method, natives, offset, reflect, throw};
+use crate::{class, fill, jni, natives, offset, reflect, throw};
 
 pub const NATIVES: &[Native] = natives! {
     "java/lang/ClassLoader" {
@@ -151,11 +152,10 @@ fn assertion_directives(thread: &mut Thread) -> Result<Local> {
 }
 
 /// A direct buffer over the VM's own mapping, if `path` is that of the running JDK's image.
-fn image_buffer(thread: &mut Thread, path: Ref) -> Result<Local> {
-    if vm().jdk.modules() != std::path::Path::new(&strings::to_text(path)) {
+fn image_buffer(thread: &mut Thread, path: Local) -> Result<Local> {
+    if locale::encode(thread, path)?.as_bytes() != vm().jdk.modules().as_os_str().as_encoded_bytes() {
         return Ok(Local::NULL);
     }
     let bytes = class::image().bytes();
-    let constructor = method!(thread, "java/nio/DirectByteBuffer", "<init>", "(JJ)V")?;
-    construct(thread, constructor, args![bytes.as_ptr() as i64, bytes.len() as i64])
+    jni::new_direct_buffer(thread, bytes.as_ptr() as usize, bytes.len() as i64)
 }
