@@ -268,7 +268,7 @@ impl Class {
 
     /// The internal name of its package, which for an array class is its element's.
     pub fn package_name(&self) -> &'static [u8] {
-        Class::package_of(self.element().name.bytes())
+        Class::package_of(self.component.map_or(self.name, |component| component.element().name).bytes())
     }
 
     /// Whether the two are in the same run-time package (JVMS 5.3).
@@ -279,7 +279,7 @@ impl Class {
     /// The name as `Class.getName` gives it, in modified UTF-8.
     pub fn external_name(&self) -> Vec<u8> {
         let mut name: Vec<u8> = self.name.bytes().iter().map(|&byte| if byte == b'/' { b'.' } else { byte }).collect();
-        if self.element().is_hidden()
+        if self.component.map_or(self.is_hidden(), |component| component.element().is_hidden())
             && let Some(plus) = name.iter().rposition(|&byte| byte == b'+')
         {
             name[plus] = b'/';
