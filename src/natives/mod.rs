@@ -7,6 +7,7 @@
 mod adapter;
 mod array;
 mod array_copy;
+mod cds;
 mod class;
 pub mod clock;
 mod constant_pool;
@@ -37,6 +38,7 @@ use crate::thread::Thread;
 static TABLES: &[&[Native]] = &[
     array::NATIVES,
     array_copy::NATIVES,
+    cds::NATIVES,
     class::NATIVES,
     clock::NATIVES,
     constant_pool::NATIVES,
