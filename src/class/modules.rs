@@ -7,7 +7,7 @@ use carafe_heap::Ref;
 use super::loaders;
 use crate::meta::{Class, Declaration, Loader, Module, P, Package, Space, Sym, name_hash};
 use crate::runtime::{Local, Result, strings};
-use crate::thread::Thread;
+use crate::thread::{self, Thread};
 use crate::{offset, throw};
 
 /// Whether code in `module` may name the public `class`.
@@ -30,10 +30,10 @@ fn is_exported_to(class: P<Class>, module: P<Module>) -> bool {
 }
 
 /// Why [`can_see`] says no.
-pub fn why_not(_thread: &mut Thread, accessor: P<Class>, class: P<Class>) -> String {
+pub fn why_not(thread: &mut Thread, accessor: P<Class>, class: P<Class>) -> String {
     let [from, to] = [accessor.module, class.module].map(|module| match module.name {
         Some(name) => format!("module {name}"),
-        None => format!("unnamed module @0x{:08x}", module.number),
+        None => format!("unnamed module @0x{:08x}", thread::identity_hash(thread, module.object.get())),
     });
     let lack = match reads(accessor.module, class.module) {
         true => format!(
