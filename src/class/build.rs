@@ -30,6 +30,7 @@ const INJECTED: &[[&str; 3]] = &[
     ["java/lang/Module", "vmmodule", "I"],
     ["java/lang/invoke/MemberName", "vmtarget", "I"],
     ["java/lang/invoke/MemberName", "vmindex", "I"],
+    ["jdk/internal/vm/Continuation", "vmslot", "J"],
 ];
 
 /// A class with no members, of which everything else is yet to be filled in.

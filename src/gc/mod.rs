@@ -103,7 +103,7 @@ pub fn collect(thread: &mut Thread, cause: &'static str) {
 }
 
 fn collect_in_turn(thread: &mut Thread, turn: &mut Turn, goal: Goal, cause: &'static str) -> Option<Collection> {
-    let collection = turn.stop(thread, |world| {
+    let collection = turn.stop(thread, |_, world| {
         let _no_holds = HOLDS.write();
         heap().collect(&mut roots::VmRoots::new(world), goal)
     })?;

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use carafe_heap::{Mutator, Ref, Roots, Scope, Visit};
+use carafe_heap::{Mutator, Reached, Ref, Roots, Scope, Visit};
 
 use crate::jni;
 use crate::meta::{Globals, Space};
@@ -50,12 +50,20 @@ impl Roots for VmRoots<'_> {
         self.world.threads().for_each(|thread| visit(&mut thread.mutator));
     }
 
-    fn strong(&mut self, _: Scope, visit: &mut Visit) {
+    fn strong(&mut self, scope: Scope, visit: &mut Visit) {
         let used = Space::Roots.used();
         visit(slots(used.start + Globals::ANCHOR_SIZE, used.end));
         visit(slot(MAIN_GROUP.0.as_ptr().cast()));
-        thread::visit_roots(self.world, visit);
+        thread::visit_roots(self.world, scope, visit);
         jni::visit_roots(&mut |address| visit(slot(address)));
+    }
+
+    fn dependent(&mut self, reached: &dyn Reached, visit: &mut Visit) {
+        thread::slots::visit_reached(reached, visit);
+    }
+
+    fn forget_unreached(&mut self, _: &dyn Reached) {
+        thread::slots::forget_unreached();
     }
 
     fn weak(&mut self, _: Scope, visit: &mut Visit) {

@@ -11,6 +11,7 @@ mod cds;
 mod class;
 pub mod clock;
 mod constant_pool;
+mod continuations;
 mod files;
 mod invoke;
 mod libraries;
@@ -42,6 +43,7 @@ static TABLES: &[&[Native]] = &[
     class::NATIVES,
     clock::NATIVES,
     constant_pool::NATIVES,
+    continuations::NATIVES,
     files::NATIVES,
     invoke::NATIVES,
     libraries::NATIVES,

@@ -9,8 +9,9 @@ use carafe_heap::Ref;
 use super::Native;
 use crate::meta::MethodFlags;
 use crate::runtime::{Local, Result, frames, objects, strings};
+use crate::thread::dump::{self, StackDump};
 use crate::thread::{self, Carrier, Thread, lifecycle, monitor, parking, signals};
-use crate::{class, natives, throw};
+use crate::{class, natives, offset, throw, trace};
 
 pub const NATIVES: &[Native] = natives! {
     "java/lang/Object" {
@@ -39,13 +40,12 @@ pub const NATIVES: &[Native] = natives! {
         Effect "interrupt0" => |_: &mut Thread, this: Ref| parking::interrupt(this),
         Pure "holdsLock" => holds_lock,
         Effect "getThreads" => all_threads,
+        Effect "getStackTrace0" => stack_trace,
+        Effect "dumpThreads" => stack_traces,
         Effect "setNativeName" => set_native_name,
         Memory "setPriority0" => set_priority,
         // Only Windows has such an event.
         Pure "clearInterruptEvent" => nothing,
-    }
-    "jdk/internal/vm/ContinuationSupport" {
-        Pure "isSupported0" => |_: &mut Thread| false,
     }
     "jdk/internal/misc/Unsafe" {
         Effect "park" => |thread: &mut Thread, _: Ref, is_absolute: bool, time: i64| parking::park(thread, is_absolute, time),
@@ -86,6 +86,32 @@ fn all_threads(thread: &mut Thread) -> Result<Local> {
     objects::collect_array(thread, class!("java/lang/Thread"), alive, |_, object| Ok(object))
 }
 
+/// The frames of each thread, all at one moment. A thread that is neither alive nor mounted has none.
+fn frames_of(thread: &mut Thread, objects: &[Local]) -> Vec<Option<Vec<frames::JavaFrame>>> {
+    const MOST_FRAMES: usize = 1024;
+    thread::stop_the_world(thread, |thread, world| {
+        let frames = |object: &Local| {
+            let (_, target) = dump::locate(world, object.get())?;
+            Some(target.map_or(Vec::new(), |target| StackDump::of(thread, target, MOST_FRAMES).frames))
+        };
+        objects.iter().map(frames).collect()
+    })
+}
+
+fn stack_trace(thread: &mut Thread, this: Local) -> Result<Local> {
+    let frames = frames_of(thread, &[this]).pop().flatten();
+    frames.map_or(Ok(Local::NULL), |frames| trace::elements(thread, &frames))
+}
+
+fn stack_traces(thread: &mut Thread, array: Local) -> Result<Local> {
+    let objects: Vec<Local> = objects::elements(array.get()).iter().map(|&object| thread.local(object)).collect();
+    let all = frames_of(thread, &objects);
+    let class = class!(thread, "[Ljava/lang/StackTraceElement;")?;
+    objects::collect_array(thread, class, all, |thread, frames| {
+        frames.map_or(Ok(Local::NULL), |frames| trace::elements(thread, &frames))
+    })
+}
+
 /// The first system thread keeps its name, which is the process's.
 fn set_native_name(thread: &mut Thread, this: Ref, name: Ref) {
     // SAFETY: neither call has preconditions.
@@ -96,8 +122,8 @@ fn set_native_name(thread: &mut Thread, this: Ref, name: Ref) {
 
 /// Priorities are only recorded, as they are by HotSpot on Linux.
 fn set_priority(_: &mut Thread, this: Ref, priority: i32) {
-    let holder: Ref = this.get(crate::offset!("java/lang/Thread", "holder"));
-    holder.set(crate::offset!("java/lang/Thread$FieldHolder", "priority"), priority);
+    let holder: Ref = this.get(offset!("java/lang/Thread", "holder"));
+    holder.set(offset!("java/lang/Thread$FieldHolder", "priority"), priority);
 }
 
 /// Waits until each thread has been seen outside every scoped access. Any that it begins later finds the scope closed.
@@ -112,6 +138,6 @@ fn await_scoped_accesses(thread: &mut Thread) {
     let mut unseen = Carrier::all();
     unseen.retain(|&carrier| !std::ptr::eq(carrier, thread.carrier));
     while !unseen.is_empty() {
-        thread::stop_the_world(thread, |_| unseen.retain(|carrier| is_accessing(carrier)));
+        thread::stop_the_world(thread, |_, _| unseen.retain(|carrier| is_accessing(carrier)));
     }
 }

@@ -32,8 +32,6 @@ pub enum Status {
 pub struct Carrier {
     /// The `java.lang.Thread`.
     object: AtomicU32,
-    /// The object whose monitor it waits for or on.
-    pub(super) awaited: AtomicU32,
     /// Whether it may be touching the heap. If not, it is at a safepoint.
     pub(super) is_running: AtomicBool,
     /// The innermost thread that it runs; null until it has a system thread.
@@ -101,9 +99,9 @@ impl Carrier {
         self.object.store(object.0, Ordering::Relaxed);
     }
 
-    /// The object whose monitor it is blocked on or waiting on, or null.
+    /// The object whose monitor it is blocked on or waiting on, or null. It must be stopped.
     pub fn awaited(&self) -> Ref {
-        Ref(self.awaited.load(Ordering::Relaxed))
+        self.threads().next().map_or(Ref::NULL, |thread| thread.awaited)
     }
 
     /// The threads that it runs, innermost first. It must be the current carrier, or stopped.
@@ -150,11 +148,9 @@ impl Carrier {
     }
 
     pub(super) fn visit_roots(&self, visit: &mut Visit) {
-        for word in [&self.object, &self.awaited] {
-            let mut slot = [Ref(word.load(Ordering::Relaxed))];
-            visit(&mut slot);
-            word.store(slot[0].0, Ordering::Relaxed);
-        }
+        let mut slot = [self.object()];
+        visit(&mut slot);
+        self.set_object(slot[0]);
         self.threads().for_each(|thread| thread.visit_roots(visit));
     }
 }

@@ -6,6 +6,8 @@
 
 mod arch;
 mod carrier;
+pub mod continuation;
+pub mod dump;
 mod futex;
 pub mod lifecycle;
 mod locks;
@@ -15,13 +17,15 @@ mod queues;
 mod safepoint;
 pub mod services;
 pub mod signals;
+pub mod slots;
 mod stacks;
+pub mod unmounted;
 
 use std::cell::Cell;
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 
 use carafe_heap::object::status;
-use carafe_heap::{Mutator, Ref, Visit};
+use carafe_heap::{Mutator, Ref, Scope, Visit};
 
 pub use carrier::{Carrier, Status};
 pub use lifecycle::run_main;
@@ -50,6 +54,8 @@ pub struct Thread {
     pub object: Ref,
     /// What `Thread.scopedValueCache` gives.
     pub scoped_value_cache: Ref,
+    /// The object whose monitor it is waiting for or on.
+    awaited: Ref,
     /// The interpreter's stack.
     pub stack: Stack,
     pub locks: LockStack,
@@ -57,17 +63,21 @@ pub struct Thread {
     pub in_reserve: bool,
     /// Whether an `OutOfMemoryError` is being made.
     pub is_out_of_memory: bool,
-    /// While this is not zero, a continuation can't leave its carrier.
+    /// How many of its frames tie a continuation to its carrier: those of foreign code and of class initialisation.
     pub pins: u32,
+    /// How often `Continuation.pin` has been called and not undone.
+    pub critical_sections: u32,
     hash_seed: u32,
     /// The platform thread that runs it.
     pub carrier: &'static Carrier,
     /// In a running continuation, the thread that entered it.
     pub parent: *mut Thread,
+    /// For a continuation, its memory.
+    slot: Option<&'static slots::Slot>,
     pub handles: Handles,
     /// The classes whose supertypes this thread is loading, by loader and name.
     pub defining: Vec<(P<Loader>, Box<[u8]>)>,
-    /// The arguments of a compiled call that don't fit in registers.
+    /// The arguments of a compiled call that don't fit in registers. It comes last, as freezing skips it.
     pub arguments: [u64; 256],
 }
 
@@ -85,14 +95,17 @@ impl Thread {
             exception: Ref::NULL,
             object: Ref::NULL,
             scoped_value_cache: Ref::NULL,
+            awaited: Ref::NULL,
             stack,
             locks: LockStack::default(),
             in_reserve: false,
             is_out_of_memory: false,
             pins: 0,
+            critical_sections: 0,
             hash_seed: 0,
             carrier,
             parent: std::ptr::null_mut(),
+            slot: None,
             handles: Handles::default(),
             defining: Vec::new(),
             arguments: [0; 256],
@@ -120,7 +133,8 @@ impl Thread {
     /// Visits the references that its fields and frames hold.
     pub fn visit_roots(&mut self, visit: &mut Visit) {
         let mut visit_one = |slot: &mut Ref| visit(std::slice::from_mut(slot));
-        [&mut self.exception, &mut self.object, &mut self.scoped_value_cache].into_iter().for_each(&mut visit_one);
+        let fields = [&mut self.exception, &mut self.object, &mut self.scoped_value_cache, &mut self.awaited];
+        fields.into_iter().for_each(&mut visit_one);
         self.handles.slots().for_each(&mut visit_one);
         self.locks.objects_mut().for_each(&mut visit_one);
         // SAFETY: the thread is stopped or current, and each address is that of a slot of one of its frames.
@@ -172,8 +186,10 @@ fn assign_hash(thread: &mut Thread, object: Ref) -> u32 {
     }
 }
 
-/// Visits the references that threads, carriers and monitors hold.
-pub fn visit_roots(world: &World, visit: &mut Visit) {
+/// Visits the references that threads, carriers, monitors and continuations hold.
+pub fn visit_roots(world: &World, scope: Scope, visit: &mut Visit) {
     world.carriers().iter().for_each(|carrier| carrier.visit_roots(visit));
     queues::visit_roots(visit);
+    unmounted::visit_roots(visit);
+    slots::visit_roots(scope, visit);
 }

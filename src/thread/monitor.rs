@@ -12,7 +12,7 @@ use carafe_heap::Ref;
 use carafe_heap::object::status::{INFLATED as QUEUED, THIN as LOCKED};
 
 use super::queues::{self, Stage, Waiter};
-use super::{Status, Thread, identity_hash, known_hash, parking};
+use super::{Status, Thread, continuation, identity_hash, known_hash, parking, unmounted};
 use crate::runtime::{Local, Result, Thrown};
 use crate::{raise, throw};
 
@@ -92,10 +92,11 @@ fn spin(thread: &mut Thread, object: Local) -> bool {
 
 /// Takes the lock. `queued` is the thread's place in the queue, if it has one already.
 fn acquire(thread: &mut Thread, object: Local, mut queued: Option<Arc<Waiter>>) {
+    thread.awaited = object.get();
     let mut is_successor = false;
     loop {
         if let Some(waiter) = queued.take() {
-            await_turn(thread, object, &waiter);
+            await_turn(thread, &waiter);
             is_successor = true;
         }
         if spin(thread, object) {
@@ -112,6 +113,7 @@ fn acquire(thread: &mut Thread, object: Local, mut queued: Option<Arc<Waiter>>) 
             }
         });
     }
+    thread.awaited = Ref::NULL;
     if is_successor && queues::with(object.get(), |queues| queues.has_entering()) {
         object.get().status().fetch_or(QUEUED, Relaxed);
     }
@@ -119,17 +121,20 @@ fn acquire(thread: &mut Thread, object: Local, mut queued: Option<Arc<Waiter>>) 
 
 fn new_waiter(thread: &mut Thread, object: Ref, stage: Stage) -> Arc<Waiter> {
     identity_hash(thread, object);
-    Waiter::new(stage, Some(thread.carrier), Ref::NULL)
+    match continuation::can_unmount(thread) {
+        true => Waiter::new(stage, None, thread.object),
+        false => Waiter::new(stage, Some(thread.carrier), Ref::NULL),
+    }
 }
 
 /// Sleeps until an owner takes `waiter` from the queue.
-fn await_turn(thread: &mut Thread, object: Local, waiter: &Waiter) {
-    let carrier = thread.carrier;
-    carrier.awaited.store(object.get().0, Relaxed);
+fn await_turn(thread: &mut Thread, waiter: &Waiter) {
     while waiter.stage() != Stage::Woken {
-        parking::doze(thread, Status::Blocked, &carrier.wake_up, None);
+        match waiter.carrier {
+            Some(carrier) => parking::doze(thread, Status::Blocked, &carrier.wake_up, None),
+            None => unmounted::block(thread),
+        }
     }
-    carrier.awaited.store(0, Relaxed);
 }
 
 #[cold]
@@ -142,8 +147,9 @@ fn wake_successor(object: Ref) {
         successors
     });
     for waiter in successors.into_iter().flatten() {
-        if let Some(carrier) = waiter.carrier {
-            carrier.wake_up.give();
+        match waiter.carrier {
+            Some(carrier) => carrier.wake_up.give(),
+            None => unmounted::unblock(waiter.virtual_thread()),
         }
     }
 }
@@ -157,16 +163,22 @@ pub fn wait(thread: &mut Thread, object: Local, timeout: Option<Duration>) -> Re
         throw!(thread, "java/lang/InterruptedException");
     }
     let waiter = new_waiter(thread, object.get(), Stage::Waiting);
+    if waiter.carrier.is_none() {
+        unmounted::set_notified(thread.object, false);
+    }
     queues::with(object.get(), |queues| queues.waiting.push_back(Arc::clone(&waiter)));
     // The entries stay on the lock stack, where nothing but thread dumps looks until the monitor is taken again.
-    let carrier = thread.carrier;
-    carrier.awaited.store(object.get().0, Relaxed);
+    thread.awaited = object.get();
     unlock(object.get());
 
-    let deadline = timeout.and_then(parking::deadline_after);
-    let status = if timeout.is_some() { Status::TimedWaiting } else { Status::Waiting };
-    while waiter.stage() == Stage::Waiting && !parking::is_interrupted(thread) && !parking::has_passed(deadline) {
-        parking::doze(thread, status, &carrier.wake_up, deadline);
+    if let Some(carrier) = waiter.carrier {
+        let deadline = timeout.and_then(parking::deadline_after);
+        let status = if timeout.is_some() { Status::TimedWaiting } else { Status::Waiting };
+        while waiter.stage() == Stage::Waiting && !parking::is_interrupted(thread) && !parking::has_passed(deadline) {
+            parking::doze(thread, status, &carrier.wake_up, deadline);
+        }
+    } else {
+        unmounted::wait(thread, timeout);
     }
     let was_notified = waiter.stage() != Stage::Waiting
         || queues::with(object.get(), |queues| {
@@ -174,7 +186,6 @@ pub fn wait(thread: &mut Thread, object: Local, timeout: Option<Duration>) -> Re
             place.and_then(|place| queues.waiting.remove(place)).is_none()
         });
     acquire(thread, object, was_notified.then_some(waiter));
-    carrier.awaited.store(0, Relaxed);
     // A thread that was both notified and interrupted returns, so that the notification isn't lost (JLS 17.2.4).
     if !was_notified && parking::take_interrupt(thread) {
         throw!(thread, "java/lang/InterruptedException");
@@ -193,8 +204,9 @@ pub fn notify(thread: &mut Thread, object: Ref, count: usize) -> Result {
             for _ in 0..count {
                 let Some(waiter) = queues.waiting.pop_front() else { break };
                 waiter.advance(Stage::Entering);
-                if let Some(carrier) = waiter.carrier {
-                    carrier.set_status(Status::Blocked);
+                match waiter.carrier {
+                    Some(carrier) => carrier.set_status(Status::Blocked),
+                    None => unmounted::notify(waiter.virtual_thread()),
                 }
                 queues.entering_like(&waiter).push_back(waiter);
                 object.status().fetch_or(QUEUED, Relaxed);

@@ -74,9 +74,12 @@ impl Thread {
     /// Runs `work`, which may wait for long and must not touch the heap, while collections go on.
     #[inline]
     pub fn blocking<T>(&mut self, work: impl FnOnce() -> T) -> T {
+        // Foreign code may call back into Java.
+        self.pins += 1;
         std::hint::black_box(&mut *self).leave_vm();
         let result = work();
         self.enter_vm();
+        self.pins -= 1;
         result
     }
 }
@@ -144,7 +147,7 @@ impl Turn {
     }
 
     /// Stops the world, runs `work`, and lets the world go on.
-    pub fn stop<T>(&mut self, thread: &mut Thread, work: impl FnOnce(&World) -> T) -> T {
+    pub fn stop<T>(&mut self, thread: &mut Thread, work: impl FnOnce(&mut Thread, &World) -> T) -> T {
         self.let_others_advance();
         let started = Instant::now();
         STOPPING.store(1, Ordering::SeqCst);
@@ -158,8 +161,7 @@ impl Turn {
             }
         }
         let reached = started.elapsed();
-        std::hint::black_box(&mut *thread);
-        let result = work(&World { carriers: Carrier::all() });
+        let result = work(std::hint::black_box(&mut *thread), &World { carriers: Carrier::all() });
         std::hint::black_box(thread);
         STOPPING.store(0, Ordering::SeqCst);
         futex::wake_all(&STOPPING);
@@ -192,6 +194,6 @@ fn ask_stragglers(own: &Carrier) -> bool {
 }
 
 /// Runs `work` while every other thread stands still. Objects may move before it starts.
-pub fn stop_the_world<T>(thread: &mut Thread, work: impl FnOnce(&World) -> T) -> T {
+pub fn stop_the_world<T>(thread: &mut Thread, work: impl FnOnce(&mut Thread, &World) -> T) -> T {
     Turn::take(thread).stop(thread, work)
 }

@@ -83,10 +83,18 @@ pub fn start(
     start: i32,
     buffer: Local,
 ) -> Result<Local> {
-    if mode & FILL_LIVE_STACK_FRAMES != 0 || !continuation.is_null() {
-        throw!(thread, "java/lang/UnsupportedOperationException", "walking live frames or another continuation");
+    if mode & FILL_LIVE_STACK_FRAMES != 0 {
+        throw!(thread, "java/lang/UnsupportedOperationException", "walking live frames");
     }
     let mut walk = Walk { newest: thread.frame, mode, found: Vec::new(), complete: false, next: 0 };
+    if !continuation.is_null() {
+        // A suspended stack may be frozen between batches, so its frames are all found now.
+        walk.complete = true;
+        crate::thread::continuation::inspect(continuation.get(), |suspended| {
+            walk.newest = suspended.frame;
+            walk.find(usize::MAX);
+        });
+    }
     let count = walk.fill(thread, buffer.get(), start, end);
     let consume = method!(
         thread,
