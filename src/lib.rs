@@ -1,5 +1,6 @@
 //! The carafe virtual machine.
 
+pub mod agents;
 pub mod archive;
 pub mod boot;
 pub mod class;
@@ -11,6 +12,7 @@ pub mod launcher;
 pub mod log;
 pub mod meta;
 pub mod natives;
+pub mod phases;
 pub mod reflect;
 pub mod runtime;
 pub mod thread;

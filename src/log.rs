@@ -3,9 +3,10 @@
 use std::fmt::{self, Write as _};
 use std::fs::File;
 use std::io::Write as _;
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU8, Ordering};
-use std::time::{Instant, SystemTime};
+use std::time::{Duration, SystemTime};
+
+use parking_lot::RwLock;
 
 /// Writes one line to the log if the topic is selected: `log!(Gc, "freed {n}")` or `log!(Aot at Debug, "...")`.
 /// The arguments are evaluated only then.
@@ -172,19 +173,14 @@ impl Config {
         &mut self.outputs[index]
     }
 
-    /// Opens the outputs and starts logging. Only the first call in a process has an effect.
+    /// Opens the outputs and starts logging.
     pub fn install(&self) -> Result<(), String> {
         if self.outputs.is_empty() {
             return Ok(());
         }
-        let sinks = self.outputs.iter().map(Sink::open).collect::<Result<_, _>>()?;
-        if LOG.set(Log { sinks, start: Instant::now() }).is_ok() {
-            for output in &self.outputs {
-                for (selected, level) in SELECTED.iter().zip(output.levels) {
-                    selected.fetch_max(level as u8, Ordering::Relaxed);
-                }
-            }
-        }
+        let mut sinks = SINKS.write();
+        *sinks = self.outputs.iter().map(Sink::open).collect::<Result<_, _>>()?;
+        select(&sinks);
         Ok(())
     }
 }
@@ -267,13 +263,26 @@ impl Sink {
     }
 }
 
-struct Log {
-    sinks: Vec<Sink>,
-    start: Instant,
+static SINKS: RwLock<Vec<Sink>> = RwLock::new(Vec::new());
+static SELECTED: [AtomicU8; TOPICS] = [const { AtomicU8::new(Level::Off as u8) }; TOPICS];
+
+fn select(sinks: &[Sink]) {
+    for (topic, selected) in SELECTED.iter().enumerate() {
+        selected.store(sinks.iter().map(|sink| sink.output.levels[topic] as u8).max().unwrap_or(0), Ordering::Relaxed);
+    }
 }
 
-static LOG: OnceLock<Log> = OnceLock::new();
-static SELECTED: [AtomicU8; TOPICS] = [const { AtomicU8::new(Level::Off as u8) }; TOPICS];
+/// Turns `topic` on or off for standard output while the program runs.
+pub fn set_verbose(topic: Topic, on: bool) {
+    let mut sinks = SINKS.write();
+    if !sinks.iter().any(|sink| sink.output.target == Target::Stdout) {
+        sinks.push(Sink { output: Config::default().output("stdout").clone(), file: None });
+    }
+    for sink in sinks.iter_mut().filter(|sink| sink.output.target == Target::Stdout) {
+        sink.output.levels[topic as usize] = if on { Level::Info } else { Level::Off };
+    }
+    select(&sinks);
+}
 
 /// Whether a line of this topic and level would be written anywhere.
 #[inline]
@@ -284,10 +293,9 @@ pub fn enabled(topic: Topic, level: Level) -> bool {
 /// Writes one line to each output that selects it. Use [`log!`](crate::log!), which tests first.
 #[cold]
 pub fn write(topic: Topic, level: Level, text: fmt::Arguments) {
-    let Some(log) = LOG.get() else { return };
-    let uptime = log.start.elapsed();
+    let uptime = Duration::from_nanos(crate::phases::uptime() as u64);
     let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-    for sink in log.sinks.iter().filter(|sink| sink.output.levels[topic as usize] >= level) {
+    for sink in SINKS.read().iter().filter(|sink| sink.output.levels[topic as usize] >= level) {
         let mut line = String::new();
         for &decorator in &sink.output.decorators {
             let _ = match decorator {

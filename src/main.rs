@@ -9,7 +9,9 @@ extern "C" fn main() -> i32 {
     let (options, jdk) = carafe::launcher::prepare().unwrap_or_else(|exit| exit.exit());
     carafe::vm::Vm { options, jdk }.install();
     carafe::thread::run_main(|thread| {
+        let timer = carafe::phases::Phase::Boot.enter();
         carafe::boot::start(thread).unwrap_or_else(|exit| exit.exit());
+        drop(timer);
         carafe::launcher::run(thread)
     })
 }

@@ -164,7 +164,7 @@ impl ClassPathWalk {
 }
 
 /// The file that an entry of a manifest's `Class-Path` names. The library ignores URLs of other schemes.
-fn url_path(url: &str) -> Option<PathBuf> {
+pub fn url_path(url: &str) -> Option<PathBuf> {
     let path = match url.split_once(':') {
         Some((scheme, path)) if scheme.eq_ignore_ascii_case("file") => path,
         Some((scheme, _)) if !scheme.contains('/') => return None,

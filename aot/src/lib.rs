@@ -21,7 +21,7 @@ mod wire;
 pub use build_id::build_id;
 pub use container::{Archive, Mapping, Section, SectionData, Trust, write};
 pub use fingerprint::content_hash;
-pub use inputs::{Environment, Inputs};
+pub use inputs::{Environment, Inputs, url_path};
 pub use jar::Jar;
 pub use record::Record;
 

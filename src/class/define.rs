@@ -8,10 +8,11 @@ use super::build::{Supers, build};
 use super::{access, constraints, load, places};
 use crate::launcher::Verify;
 use crate::meta::{Access, Class, Loader, LoaderKind, P, Space};
+use crate::phases::Phase;
 use crate::runtime::{Local, Result, exceptions, mirrors};
 use crate::thread::Thread;
 use crate::vm::vm;
-use crate::{log, raise, throw, tier};
+use crate::{agents, log, raise, throw, tier};
 
 /// A request to define a class.
 #[derive(Clone, Copy)]
@@ -62,6 +63,9 @@ impl<'a> Definition<'a> {
 /// Defines a class. If another thread has just defined the same class of the bootstrap loader, gives that one.
 pub fn define(thread: &mut Thread, definition: Definition) -> Result<P<Class>> {
     exceptions::check_stack(thread)?;
+    let _timer = Phase::Loading.enter();
+    let changed = if agents::may_transform() { agents::transform(thread, &definition)? } else { None };
+    let definition = Definition { bytes: changed.as_deref().unwrap_or(definition.bytes), ..definition };
     let file = parse(thread, &definition)?;
     let (loader, name) = (definition.loader, file.name());
     if definition.hidden.is_none() && loader.kind != LoaderKind::Boot && loader.find(name).is_some() {

@@ -8,6 +8,7 @@ use parking_lot::{Condvar, Mutex};
 
 use super::{constraints, resolve, verify};
 use crate::meta::{Class, ClassFlags, InitState, P, Root};
+use crate::phases::Phase;
 use crate::runtime::{Result, Thrown, call, construct, exceptions, objects, strings};
 use crate::thread::Thread;
 use crate::{archive, args, log, method, offset, raise};
@@ -18,6 +19,7 @@ pub fn link(thread: &mut Thread, class: P<Class>) -> Result {
         return Ok(());
     }
     exceptions::check_stack(thread)?;
+    let _timer = Phase::Loading.enter();
     class.superclass.iter().chain(class.interfaces.iter()).try_for_each(|&parent| link(thread, parent))?;
     if !class.flags.contains(ClassFlags::TRUSTED) {
         thread.scope(|thread| verify::verify(thread, class))?;
@@ -106,6 +108,7 @@ pub fn must_initialize_first(class: P<Class>) -> impl Iterator<Item = P<Class>> 
 /// Steps 6 to 11 of JVMS 5.5, for a class that this thread has claimed.
 pub fn run_initializer(thread: &mut Thread, class: P<Class>) -> Result {
     exceptions::check_stack(thread)?;
+    let _timer = Phase::Initialisers.enter();
     for field in class.fields.iter().filter(|field| field.is_static()) {
         let Some(index) = field.attribute("ConstantValue").and_then(|body| attribute::index(body).ok()) else {
             continue;

@@ -103,11 +103,13 @@ pub fn collect(thread: &mut Thread, cause: &'static str) {
 }
 
 fn collect_in_turn(thread: &mut Thread, turn: &mut Turn, goal: Goal, cause: &'static str) -> Option<Collection> {
+    let _timer = crate::phases::Phase::Collection.enter();
     let collection = turn.stop(thread, |_, world| {
         let _no_holds = HOLDS.write();
         heap().collect(&mut roots::VmRoots::new(world), goal)
     })?;
     report(&collection, cause);
+    crate::natives::management::memory::note_collection(collection, cause);
     references::after_collection();
     Some(collection)
 }

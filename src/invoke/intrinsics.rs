@@ -10,7 +10,7 @@ use crate::meta::{
 };
 use crate::runtime::{Result, exceptions};
 use crate::thread::Thread;
-use crate::{class, offset, throw};
+use crate::{class, offset};
 
 /// What a signature-polymorphic intrinsic comes to.
 pub enum Dispatched {
@@ -81,7 +81,9 @@ pub fn dispatch(thread: &mut Thread, method: P<Method>, intrinsic: Polymorphic, 
     let member = || target_method(object(method.argument_slots - 1));
     Ok(Dispatched::Call(match intrinsic {
         Polymorphic::LinkToStatic => member().slot,
-        Polymorphic::LinkToNative => throw!(thread, "java/lang/UnsupportedOperationException", "{method}"),
+        Polymorphic::LinkToNative => {
+            return crate::jni::foreign::link_to_native(thread, method, slots).map(Dispatched::Returned);
+        }
         _ if object(0).is_null() => return Err(exceptions::null_pointer(thread)),
         Polymorphic::InvokeBasic => handle_target(object(0)).slot,
         Polymorphic::LinkToSpecial => member().slot,

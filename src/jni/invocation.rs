@@ -103,3 +103,25 @@ extern "C" fn detach() -> i32 {
         Some(_) => JNI_ERR,
     }
 }
+
+/// The calling thread, outside the VM. If C started it, it joins as a daemon for the rest of its life.
+pub fn attach_until_exit() -> &'static mut Thread {
+    struct Departure;
+
+    impl Drop for Departure {
+        fn drop(&mut self) {
+            detach();
+        }
+    }
+
+    thread_local! {
+        static DEPARTURE: Departure = const { Departure };
+    }
+    Thread::try_current().unwrap_or_else(|| {
+        if attach::<true>(java_vm(), &mut 0, None) != JNI_OK {
+            crate::runtime::fatal(format_args!("a native thread could not join the VM for an upcall"));
+        }
+        let _ = DEPARTURE.try_with(|_| ());
+        Thread::current()
+    })
+}

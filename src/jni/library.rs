@@ -3,7 +3,7 @@
 //! The libraries of `java.base` are opened by the first call that needs one, not by the initialiser that asks for it.
 //! So many programs open none, and those initialisers leave no state outside the heap.
 
-use std::ffi::{CStr, CString, c_void};
+use std::ffi::{CStr, CString, OsStr, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -45,7 +45,8 @@ impl Library {
 
     /// Opens a library, or gives the loader's message. The JDK's own lean on `libjava`, so that is readied first.
     pub fn open(thread: &mut Thread, path: &CStr) -> Result<std::result::Result<Library, String>> {
-        if Path::new(std::ffi::OsStr::from_bytes(path.to_bytes())).starts_with(&vm().jdk.home) {
+        if vm().jdk.lib().canonicalize().is_ok_and(|lib| Path::new(OsStr::from_bytes(path.to_bytes())).starts_with(lib))
+        {
             Base::Java.open(thread)?;
         }
         Ok(thread.blocking(|| Library::open_outside(path)))

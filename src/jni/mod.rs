@@ -9,6 +9,7 @@ mod binding;
 mod calls;
 mod classes;
 mod exports;
+pub mod foreign;
 mod invocation;
 pub mod library;
 mod outgoing;

@@ -118,6 +118,9 @@ pub fn interpret(options: &mut Options) -> Result<(), Exit> {
     heap(options)?;
     tier(options)?;
     archive(options).map_err(Exit::during_initialization)?;
+    if options.archive.file.is_some() && !options.java_agents.is_empty() {
+        warn(options, "the archive is not used, because an agent must see each class as it is loaded");
+    }
     options.reduce_signals = options.switch("ReduceSignalUsage") == Some(true);
     if options.switch("BytecodeVerificationLocal") == Some(true) {
         options.verify = super::Verify::All;
@@ -239,6 +242,7 @@ fn archive(options: &mut Options) -> Result<(), &'static str> {
     let inputs = options.flags.iter().filter(|(name, _)| name == "AOTInputs");
     options.archive = super::ArchiveOptions {
         sharing: match (mode, share) {
+            _ if !options.java_agents.is_empty() => Sharing::Off,
             (Some("off"), _) | (_, Some("off")) => Sharing::Off,
             (Some("on"), _) | (_, Some("on")) => Sharing::On,
             _ => Sharing::Auto,

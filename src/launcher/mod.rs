@@ -10,6 +10,7 @@ pub mod locale;
 pub mod machine;
 mod options;
 mod run;
+pub mod tools;
 mod vm_options;
 mod words;
 
@@ -69,13 +70,19 @@ impl Exit {
 
 /// Reads this process's command line and environment, starts the log and finds the JDK.
 pub fn prepare() -> Result<(Options, Jdk), Exit> {
+    crate::phases::start();
     survive_failed_writes();
-    let options = Options::parse(std::env::args_os().skip(1).collect(), &|name| std::env::var_os(name))?;
+    let mut arguments = std::env::args_os().skip(1).collect();
+    let home = tools::translate(&mut arguments)?;
+    let options = Options::parse(arguments, &|name| std::env::var_os(name))?;
     for notice in &options.notices {
         let _ = writeln!(std::io::stderr(), "{notice}");
     }
     options.log.install().map_err(Exit::bad_option)?;
-    let jdk = Jdk::find()?;
+    let jdk = match home {
+        Some(home) => Jdk::at(&home).map_err(|why| Exit::error(format!("Error: {} {why}.", home.display())))?,
+        None => Jdk::find()?,
+    };
     if let Action::FullVersion { to_stdout } = options.action {
         let version = &jdk.runtime_version;
         let message =

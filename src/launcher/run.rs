@@ -22,7 +22,7 @@ pub fn run(thread: &mut Thread) -> ! {
 
 /// Ends the process. Shutdown hooks have run, if they are to.
 pub fn halt(_thread: &mut Thread, status: i32) -> ! {
-    log!(StartupTime, "Exit");
+    crate::phases::report();
     std::process::exit(status)
 }
 
@@ -43,6 +43,7 @@ macro_rules! helper {
 /// Gives the exit status.
 fn act(thread: &mut Thread) -> Result<i32> {
     let options = &vm().options;
+    crate::agents::start_all(thread);
     if let Some(option) = &options.show_settings {
         let option = strings::new(thread, option)?;
         let [initial, maximum, stack] =

@@ -16,6 +16,7 @@ mod files;
 mod invoke;
 mod libraries;
 mod loader;
+pub mod management;
 mod module;
 mod object;
 mod properties;
@@ -44,9 +45,15 @@ static TABLES: &[&[Native]] = &[
     clock::NATIVES,
     constant_pool::NATIVES,
     continuations::NATIVES,
+    crate::agents::NATIVES,
+    crate::jni::foreign::NATIVES,
     files::NATIVES,
     invoke::NATIVES,
     libraries::NATIVES,
+    management::NATIVES,
+    management::flags::NATIVES,
+    management::memory::NATIVES,
+    management::threads::NATIVES,
     loader::NATIVES,
     module::NATIVES,
     object::NATIVES,

@@ -203,6 +203,7 @@ pub fn attach(
 /// exception goes to its handler.
 pub fn detach(thread: &mut Thread) {
     terminate(thread);
+    crate::natives::management::threads::ALLOCATED_BY_ENDED.fetch_add(thread.mutator.allocated(), Ordering::Relaxed);
     count_out(thread.carrier);
     vacate(thread);
 }

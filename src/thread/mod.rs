@@ -63,6 +63,8 @@ pub struct Thread {
     pub in_reserve: bool,
     /// Whether an `OutOfMemoryError` is being made.
     pub is_out_of_memory: bool,
+    /// Whether it is showing a class file to the agents.
+    pub is_transforming: bool,
     /// How many of its frames tie a continuation to its carrier: those of foreign code and of class initialisation.
     pub pins: u32,
     /// How often `Continuation.pin` has been called and not undone.
@@ -100,6 +102,7 @@ impl Thread {
             locks: LockStack::default(),
             in_reserve: false,
             is_out_of_memory: false,
+            is_transforming: false,
             pins: 0,
             critical_sections: 0,
             hash_seed: 0,

@@ -85,7 +85,7 @@ pub fn analyse(class: &ClassFile<'_>) {
         let (frames, liveness) = (Frames::new(body, &graph).unwrap(), Liveness::new(body, &graph));
         for block in &graph.blocks {
             let Some(frame) = frames.at(body, block.last) else { continue };
-            assert_eq!(frame.stack().len(), depths[block.last as usize].into());
+            assert_eq!(frame.stack().len(), usize::from(depths[block.last as usize]));
             let live = liveness.at(body, &graph, block.last);
             assert!(graph.has_subroutines || live.iter().all(|local| frame.slots[local] != Slot::Unusable));
         }

@@ -18,3 +18,12 @@ unsafe fn pop(next: &mut *const u64) -> u64 {
     // SAFETY: the caller knows that an argument lies there.
     unsafe { std::mem::replace(next, next.wrapping_add(1)).read() }
 }
+
+/// The registers that take part in a call, by their hardware numbers.
+#[derive(Default)]
+#[repr(C)]
+pub struct Registers {
+    pub integers: [u64; 10],
+    /// The low halves of the vector registers.
+    pub floats: [u64; FLOAT_ARGUMENTS],
+}

@@ -1,0 +1,41 @@
+//! The `carafectl` command, for what is done with the VM besides running programs.
+
+mod compare;
+mod home;
+mod inspect;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::Command;
+
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+fn main() -> ExitCode {
+    let command = Command::new("carafectl")
+        .version(env!("CARGO_PKG_VERSION"))
+        .about("Compares carafe's modes, inspects archives, and makes a JAVA_HOME")
+        .subcommand_required(true)
+        .arg_required_else_help(true)
+        .subcommands([compare::command(), home::command(), inspect::command()]);
+    let outcome = match command.get_matches().subcommand() {
+        Some(("compare", arguments)) => compare::run(arguments),
+        Some(("home", arguments)) => home::run(arguments),
+        Some((_, arguments)) => inspect::run(arguments),
+        None => unreachable!("a subcommand is required"),
+    };
+    outcome.unwrap_or_else(|error| {
+        eprintln!("carafectl: {error}");
+        ExitCode::FAILURE
+    })
+}
+
+/// The `carafe` that was installed with this command.
+fn carafe() -> Result<PathBuf> {
+    let path = std::env::current_exe()?.with_file_name("carafe");
+    if path.is_file() { Ok(path) } else { Err(format!("{} does not exist", path.display()).into()) }
+}
+
+fn jdk() -> Result<carafe::launcher::Jdk> {
+    carafe::launcher::Jdk::find().map_err(|exit| exit.message.trim_start_matches("Error: ").into())
+}
