@@ -16,6 +16,7 @@ pub mod image;
 mod pool;
 mod reader;
 pub mod verify;
+pub mod write;
 
 pub use attribute::{Attribute, Attributes};
 pub use class::{ClassFile, Code, Field, Handler, Method, Version};

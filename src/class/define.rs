@@ -28,6 +28,8 @@ pub struct Definition<'a> {
     /// Whether a built-in loader read it from the JDK, the class path or the module path.
     pub from_path: bool,
     pub hidden: Option<Hidden>,
+    /// For a class that the VM wrote, which is trusted and extends `Object`: its interfaces.
+    pub generated: Option<&'a [P<Class>]>,
 }
 
 /// What is particular to the definition of a hidden class.
@@ -43,12 +45,22 @@ pub struct Hidden {
 impl<'a> Definition<'a> {
     pub fn new(loader: P<Loader>, bytes: &'a [u8]) -> Definition<'a> {
         let protection_domain = Local::NULL;
-        Definition { loader, bytes, name: None, source: None, protection_domain, from_path: false, hidden: None }
+        Definition {
+            loader,
+            bytes,
+            name: None,
+            source: None,
+            protection_domain,
+            from_path: false,
+            hidden: None,
+            generated: None,
+        }
     }
 
     /// Whether the class needs neither format checks nor verification.
     pub(super) fn is_trusted(&self) -> bool {
         match vm().options.verify {
+            _ if self.generated.is_some() => true,
             Verify::None => true,
             Verify::Remote => self.loader.kind == LoaderKind::Boot || self.from_image(),
             Verify::All => false,
@@ -140,6 +152,9 @@ fn duplicate(thread: &mut Thread, loader: P<Loader>, name: &[u8]) -> crate::runt
 }
 
 fn load_supers(thread: &mut Thread, definition: &Definition, file: &ClassFile) -> Result<Supers> {
+    if let Some(interfaces) = definition.generated {
+        return Ok(Supers { class: Some(crate::class!("java/lang/Object")), interfaces: interfaces.into() });
+    }
     let (loader, name) = (definition.loader, file.name());
     if thread.defining.iter().any(|(other_loader, other)| *other_loader == loader && **other == *name) {
         throw!(thread, "java/lang/ClassCircularityError", "{}", String::from_utf8_lossy(name));

@@ -127,6 +127,9 @@ fn argument(thread: &mut Thread, holder: P<Class>, index: u16) -> Result<Local> 
 }
 
 fn bootstrap_call_site(thread: &mut Thread, holder: P<Class>, index: u16) -> Result<Link> {
+    if let Some(link) = super::spin::link(thread, holder, index)? {
+        return Ok(link);
+    }
     let Bootstrap { handle, name, kind, arguments } = Bootstrap::resolve(thread, holder, index)?;
     let appendix = appendix_box(thread)?;
     let link = method!(

@@ -207,9 +207,6 @@ pub fn resolve(
     let Some(request) = Request::of(member.get(), caller, mode) else {
         throw!(thread, "java/lang/IllegalArgumentException", "nothing to resolve");
     };
-    if let Some(caller) = caller {
-        access::check_class(&mut *thread, caller, request.named)?;
-    }
     let name = || String::from_utf8_lossy(&request.name);
     match request.resolve(thread, member) {
         Ok(true) => Ok(member),

@@ -37,7 +37,7 @@ pub const NATIVES: &[Native] = natives! {
         Pure "getDeclaredFields0" => fields,
         Pure "getDeclaredMethods0" => |thread: &mut Thread, class: P<Class>, public_only: bool| {
             let component = class!(thread, "java/lang/reflect/Method")?;
-            methods(thread, class, public_only, component, |method| !method.name.bytes().starts_with(b"<"))
+            methods(thread, class, public_only, component, |method| !method.name.bytes().starts_with(b"<") && !crate::invoke::is_entry(method))
         },
         Pure "getDeclaredConstructors0" => |thread: &mut Thread, class: P<Class>, public_only: bool| {
             let component = class!(thread, "java/lang/reflect/Constructor")?;

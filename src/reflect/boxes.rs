@@ -31,7 +31,7 @@ pub fn boxed(thread: &mut Thread, kind: Kind, value: Value) -> Result<Local> {
         Value::Void => Ok(Local::NULL),
         Value::Object(object) => Ok(object),
         _ => {
-            let class = class::load(thread, Loader::boot(), BOXES[kind as usize - Kind::Boolean as usize].as_bytes())?;
+            let class = box_of(thread, kind)?;
             let object = objects::new_instance(thread, class)?;
             objects::write(value_address(object.get()), kind, value.bits(), false);
             Ok(object)
@@ -39,7 +39,13 @@ pub fn boxed(thread: &mut Thread, kind: Kind, value: Value) -> Result<Local> {
     }
 }
 
-fn kind_of_box(class: P<Class>) -> Option<Kind> {
+/// The class that boxes a primitive of `kind`.
+pub fn box_of(thread: &mut Thread, kind: Kind) -> Result<P<Class>> {
+    class::load(thread, Loader::boot(), BOXES[kind as usize - Kind::Boolean as usize].as_bytes())
+}
+
+/// The kind of primitive that `class` boxes, if any.
+pub fn kind_of_box(class: P<Class>) -> Option<Kind> {
     let position = BOXES.iter().position(|&name| class.name == name && class.loader == Loader::boot())?;
     Some(Kind::PRIMITIVES[position])
 }
