@@ -12,6 +12,8 @@ use crate::meta::{Access, AtomicP, Class, EntrySlot, InterfaceEntry, Method, Met
 pub struct Tables {
     pub vtable: Vec<P<EntrySlot>>,
     pub overridden: Vec<P<Method>>,
+    /// Whether a method that is not public has replaced one that is, so that an interface can no longer lead to it.
+    weakened: bool,
 }
 
 fn is_virtual(method: &Method) -> bool {
@@ -31,7 +33,7 @@ fn set_index(method: P<Method>, index: usize) {
 /// its methods have `placeholder` for a holder.
 pub fn build(class: &mut Class, placeholder: P<Class>) -> Result<Tables, Refusal> {
     let inherited = class.superclass.map_or(&[][..], |parent| parent.vtable());
-    let mut tables = Tables { vtable: inherited.to_vec(), overridden: Vec::new() };
+    let mut tables = Tables { vtable: inherited.to_vec(), overridden: Vec::new(), weakened: false };
     let declared = class.methods.pointers().filter(|method| is_virtual(method));
     if class.is_interface() {
         declared.enumerate().for_each(|(index, method)| set_index(method, index));
@@ -47,7 +49,10 @@ pub fn build(class: &mut Class, placeholder: P<Class>) -> Result<Tables, Refusal
         set_index(method, tables.vtable.len());
         tables.vtable.push(method.slot);
     }
-    match class.superclass.filter(|parent| parent.all_interfaces.len() == class.all_interfaces.len()) {
+    match class
+        .superclass
+        .filter(|parent| !tables.weakened && parent.all_interfaces.len() == class.all_interfaces.len())
+    {
         Some(parent) => (class.interface_table, class.interface_mask) = (parent.interface_table, parent.interface_mask),
         None => tables.implement_interfaces(class, placeholder),
     }
@@ -70,7 +75,9 @@ impl Tables {
         for (index, slot) in parent.vtable().iter().enumerate() {
             let old = slot.method;
             let Some(&new) = own.find(spread(&old), |new| new.has_signature_of(&old)) else { continue };
-            let mut earlier = parent.ancestry().map_while(|ancestor| Some(ancestor.vtable().get(index)?.method));
+            let earlier = parent.ancestry().map_while(|ancestor| Some(ancestor.vtable().get(index)?.method));
+            // Before version 51, overriding was not transitive.
+            let mut earlier = earlier.take(if class.major_version > 50 { usize::MAX } else { 1 });
             if !earlier.any(|method| is_open(&method) || method.holder.shares_package_with(class)) {
                 continue;
             }
@@ -81,6 +88,7 @@ impl Tables {
                 ));
             }
             self.replace(index, new.slot);
+            self.weakened |= old.access.contains(Access::PUBLIC) && !new.access.contains(Access::PUBLIC);
             // A package-private method shares an entry only with one that the same classes can override.
             if is_open(&new) || !is_open(&old) && old.holder.shares_package_with(class) {
                 set_index(new, index);
@@ -93,12 +101,23 @@ impl Tables {
     fn implement_interfaces(&mut self, class: &mut Class, placeholder: P<Class>) {
         let mut places: HashTable<(P<Method>, usize)> = HashTable::with_capacity(self.vtable.len());
         let rehash = |(method, _): &(P<Method>, usize)| spread(method);
+        // Of several entries with one signature, selection finds the one whose class is nearest.
+        let nearness = |method: P<Method>| match method.holder {
+            holder if holder == placeholder => u16::MAX,
+            holder if holder.is_interface() => 0,
+            holder => holder.depth + 1,
+        };
         for (index, method) in self.vtable.iter().map(|slot| slot.method).enumerate() {
-            places.entry(spread(&method), |(other, _)| other.has_signature_of(&method), rehash).insert((method, index));
+            let place = places.entry(spread(&method), |(other, _)| other.has_signature_of(&method), rehash);
+            let place = place.or_insert((method, index)).into_mut();
+            if nearness(method) > nearness(place.0) {
+                *place = (method, index);
+            }
         }
+        let parent = class.superclass.filter(|_| !self.weakened);
         let mut entries = Vec::with_capacity(class.all_interfaces.len());
         for &interface in class.all_interfaces.all() {
-            if let Some(inherited) = class.superclass.and_then(|parent| parent.interface_entry(interface)) {
+            if let Some(inherited) = parent.and_then(|parent| parent.interface_entry(interface)) {
                 entries.push((interface, inherited.vtable_indices));
                 continue;
             }

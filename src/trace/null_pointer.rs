@@ -139,7 +139,7 @@ impl Analysis {
             }
             Instruction::ArrayLoad(Kind::Int | Kind::Reference) => {
                 let [array, index] = [self.operand(source, 1, inner), self.operand(source, 0, detail)];
-                format!("{}[{}]", array.as_deref().unwrap_or("..."), index.as_deref().unwrap_or("..."))
+                format!("{}[{}]", array.as_deref().unwrap_or("<array>"), index.as_deref().unwrap_or("..."))
             }
             Instruction::GetField(index) => {
                 let object = self.operand(source, 0, inner).map_or(String::new(), |object| object + ".");

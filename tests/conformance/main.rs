@@ -242,6 +242,7 @@ cases! {
         UntakenBranches
     }
     runtime {
+        CallSiteShapes
         CompileAndRun
         ConcurrentInitialisation
         ForeignCalls

@@ -105,6 +105,7 @@ impl Checker<'_, '_> {
         let class = self.class;
         require!(flags::fit_class(class.access, class.version), "Illegal class modifiers 0x{:X}", class.access);
         require!(!class.name().starts_with(b"["), "Bad class name");
+        require!(!class.name().ends_with(b"/"), "Illegal class name \"{}\"", text(class.name()));
         let parent = class.super_name().unwrap_or_default();
         require!(!parent.starts_with(b"["), "Bad superclass name");
         let fits = !class.is_interface() || parent == b"java/lang/Object";
