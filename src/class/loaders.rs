@@ -14,6 +14,7 @@ fn create(kind: LoaderKind, object: Ref) -> P<Loader> {
         Space::State,
         Loader {
             kind,
+            is_unloaded: false.into(),
             object: permanent.root(object),
             arena: if kind == LoaderKind::Custom { Arena::chunked() } else { Arena::default() },
             dictionary: Table::default(),

@@ -3,6 +3,7 @@
 mod limits;
 pub mod references;
 mod roots;
+pub mod unloading;
 
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};

@@ -2,8 +2,10 @@
 
 use std::sync::atomic::{AtomicU32, Ordering};
 
+use carafe_heap::map::Span;
 use carafe_heap::{Mutator, Reached, Ref, Roots, Scope, Visit};
 
+use super::unloading::Candidates;
 use crate::jni;
 use crate::meta::{Globals, Space};
 use crate::runtime::strings;
@@ -27,22 +29,23 @@ pub static MAIN_GROUP: RunRoot = RunRoot(AtomicU32::new(0));
 
 pub struct VmRoots<'a> {
     world: &'a World,
+    loaders: Candidates,
 }
 
 impl<'a> VmRoots<'a> {
     pub fn new(world: &'a World) -> VmRoots<'a> {
-        VmRoots { world }
+        VmRoots { world, loaders: Candidates::default() }
     }
 }
 
-/// The slots from `start` to `end`.
-fn slots<'a>(start: usize, end: usize) -> &'a mut [Ref] {
+/// The slots in `span`.
+pub(super) fn slots<'a>(span: Span) -> &'a mut [Ref] {
     // SAFETY: callers pass the addresses of roots, which nothing else touches during a collection.
-    unsafe { std::slice::from_raw_parts_mut(start as *mut Ref, (end - start) / size_of::<Ref>()) }
+    unsafe { std::slice::from_raw_parts_mut(span.start as *mut Ref, span.size() / size_of::<Ref>()) }
 }
 
 fn slot<'a>(address: *mut Ref) -> &'a mut [Ref] {
-    slots(address as usize, address as usize + size_of::<Ref>())
+    slots(Span { start: address as usize, end: address as usize + size_of::<Ref>() })
 }
 
 impl Roots for VmRoots<'_> {
@@ -52,18 +55,28 @@ impl Roots for VmRoots<'_> {
 
     fn strong(&mut self, scope: Scope, visit: &mut Visit) {
         let used = Space::Roots.used();
-        visit(slots(used.start + Globals::ANCHOR_SIZE, used.end));
+        let roots = Span { start: used.start + Globals::ANCHOR_SIZE, end: used.end };
+        if scope == Scope::Independent {
+            self.loaders = Candidates::new(roots, visit);
+            if !self.loaders.is_empty() {
+                self.world.threads().for_each(|thread| thread.visit_loaders(visit));
+            }
+        } else {
+            visit(slots(roots));
+        }
         visit(slot(MAIN_GROUP.0.as_ptr().cast()));
         thread::visit_roots(self.world, scope, visit);
         jni::visit_roots(&mut |address| visit(slot(address)));
     }
 
     fn dependent(&mut self, reached: &dyn Reached, visit: &mut Visit) {
+        self.loaders.visit_reached(reached, visit);
         thread::slots::visit_reached(reached, visit);
     }
 
     fn forget_unreached(&mut self, _: &dyn Reached) {
         thread::slots::forget_unreached();
+        std::mem::take(&mut self.loaders).unload();
     }
 
     fn weak(&mut self, _: Scope, visit: &mut Visit) {

@@ -97,6 +97,12 @@ impl Arena {
         start as u32
     }
 
+    /// The memory that a chunked arena has taken from `space`.
+    pub fn chunks(&self, space: Space) -> impl Iterator<Item = Span> + use<> {
+        let chunks = std::iter::successors(self.chunks[space as usize].load(), |chunk| chunk.next);
+        chunks.map(|chunk| Span { start: chunk.start as usize, end: chunk.end as usize })
+    }
+
     /// Moves `value` into the arena.
     pub fn put<T>(&self, space: Space, value: T) -> P<T> {
         let pointer = P::<T>::at(self.take(space, size_of::<T>(), align_of::<T>()));

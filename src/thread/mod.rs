@@ -22,6 +22,7 @@ mod stacks;
 pub mod unmounted;
 
 use std::cell::Cell;
+use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 
 use carafe_heap::object::status;
@@ -33,9 +34,9 @@ pub use locks::LockStack;
 pub use safepoint::{Turn, World, stop_the_world};
 pub use stacks::STACK_RESERVE;
 
-use crate::meta::{Loader, P};
+use crate::meta::{Loader, LoaderKind, Method, P};
 use crate::runtime::Handles;
-use crate::runtime::frames::{self, Frame, Stack};
+use crate::runtime::frames::{self, Frame, FrameKind, Stack};
 
 /// The state of one Java stack. Compiled code finds it in the pinned register.
 #[repr(C)]
@@ -142,6 +143,21 @@ impl Thread {
         self.locks.objects_mut().for_each(&mut visit_one);
         // SAFETY: the thread is stopped or current, and each address is that of a slot of one of its frames.
         frames::visit_roots(self.frame, &mut |slot| visit_one(unsafe { &mut *slot }));
+    }
+
+    /// Shows `visit` the custom loaders whose methods it is running.
+    pub fn visit_loaders(&self, visit: &mut Visit) {
+        let mut visit_loader = |method: P<Method>| {
+            if method.holder.loader.kind == LoaderKind::Custom {
+                visit(&mut [method.holder.loader.object.get()]);
+            }
+        };
+        let calls = frames::records(self.frame).filter(|record| record.kind == FrameKind::Arguments);
+        calls.filter_map(|record| record.method).for_each(&mut visit_loader);
+        frames::walk(self, |frame| {
+            visit_loader(frame.method);
+            ControlFlow::<()>::Continue(())
+        });
     }
 
     fn next_hash(&mut self) -> u32 {

@@ -63,7 +63,7 @@ pub struct Contents {
 
 struct Frozen {
     bytes: Box<[u8]>,
-    /// What its roots hold, in the order in which they are visited.
+    /// What its roots hold, in the order in which they are visited; then the loaders of its methods.
     references: Box<[Ref]>,
 }
 
@@ -279,6 +279,9 @@ impl Slot {
         let thread = unsafe { &mut *self.thread };
         let mut references = Vec::new();
         thread.visit_roots(&mut |slots| references.extend(slots.iter().filter(|slot| !slot.is_null())));
+        thread.visit_loaders(&mut |loader| {
+            references.extend(Some(loader[0]).filter(|new| references.last() != Some(new)))
+        });
         let bytes = self.parts(thread.stack.top - thread.stack.base).concat().into();
         self.contents().frozen = Some(Frozen { bytes, references: references.into() });
     }
@@ -348,6 +351,10 @@ pub fn visit_reached(reached: &dyn Reached, visit: &mut Visit) {
         if !slot.contents().is_traced && reached.object(slot.contents().object) {
             slot.contents().is_traced = true;
             slot.visit_roots(visit);
+            if slot.contents().frozen.is_none() {
+                // SAFETY: a slot that is neither free nor frozen holds a thread.
+                unsafe { &*slot.thread }.visit_loaders(visit);
+            }
         }
     }
 }
