@@ -95,6 +95,8 @@ fn start_library(thread: &mut Thread) -> Result<bool> {
     call_static(thread, phase, &[])?;
     // These must not need initialising when the stack or the heap has run out.
     initialize(thread, &["java/lang/StackOverflowError", "java/lang/OutOfMemoryError"])?;
+    // Reflection refuses to read fields until this has run.
+    initialize(thread, &["java/lang/invoke/MethodHandleNatives"])?;
     let phase = method!(thread, "java/lang/System", "initPhase2", "(ZZ)I")?;
     if call_static(thread, phase, args![false, false])?.int() != 0 {
         return Ok(false);
