@@ -13,7 +13,7 @@ use crate::policy::{FIRST_NURSERY, Limits, Policy};
 use crate::regions::{Kind, LARGE_SIZE};
 use crate::scan::Part;
 use crate::sweep::Promoter;
-use crate::{Mutator, Ref, Roots, pause};
+use crate::{Mutator, Ref, Roots, pause, walk};
 
 /// The sizes of allocation buffers. The largest is still in the first-level cache when it has been zeroed.
 const BUFFER_SIZES: (usize, usize) = (2 << 10, 32 << 10);
@@ -236,6 +236,12 @@ impl Heap {
         self.state.lock().collections
     }
 
+    /// Calls `visit` with each object that the roots reach, however weakly. No thread may touch the heap meanwhile.
+    pub fn for_each_object(&self, roots: &mut dyn Roots, visit: &mut dyn FnMut(Ref)) {
+        let state = self.state.lock();
+        walk::walk("in a walk of the heap", state.spans(), roots, &state.pending, visit);
+    }
+
     /// Collects. No thread may touch the heap meanwhile. Does nothing if the collector is off.
     pub fn collect(&self, roots: &mut dyn Roots, goal: Goal) -> Option<Collection> {
         if self.collector_off {
@@ -254,6 +260,11 @@ impl Drop for Heap {
 }
 
 impl State {
+    /// Where closed, open and collected objects lie.
+    pub fn spans(&self) -> [Span; 3] {
+        [self.closed, self.open, self.space.regions.extent()]
+    }
+
     pub fn usage(&self) -> Usage {
         Usage { young: self.survived + self.allocated, old: self.old, committed: self.space.regions.committed() }
     }

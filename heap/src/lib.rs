@@ -22,6 +22,7 @@ mod roots;
 mod scan;
 mod sweep;
 mod verify;
+mod walk;
 mod work;
 
 pub use heap::{Collection, CollectionKind, Config, Goal, Heap, Usage};

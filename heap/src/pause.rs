@@ -29,7 +29,7 @@ pub(crate) fn collect(
     });
     let referent_offset = roots.referent_offset();
     let mut pause = Pause { state, roots, limits, referent_offset, is_stressed, marking };
-    pause.verify("before");
+    pause.verify("before a collection");
     let (kind, has_room) = match goal {
         Goal::Allocate(size) => pause.make_room(size, started),
         Goal::Everything | Goal::EverythingSoft => {
@@ -37,7 +37,7 @@ pub(crate) fn collect(
             (CollectionKind::Full, true)
         }
     };
-    pause.verify("after");
+    pause.verify("after a collection");
     pause.end(goal, kind);
     Collection { kind, before, after: state.usage(), duration: started.elapsed(), has_room }
 }
@@ -184,9 +184,7 @@ impl Pause<'_> {
 
     fn verify(&mut self, when: &str) {
         if self.is_stressed {
-            let state = &*self.state;
-            let spans = [state.closed, state.open, state.space.regions.extent()];
-            verify::verify(when, spans, self.roots, &state.remembered, &state.pending);
+            verify::verify(when, self.state, self.roots);
         }
     }
 

@@ -1,9 +1,10 @@
 //! The collector's place in the VM: when it runs, what its roots are, and what follows from a collection.
 
+pub mod hprof;
 mod limits;
 pub mod references;
 mod roots;
-pub mod unloading;
+mod unloading;
 
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -16,7 +17,7 @@ pub use roots::MAIN_GROUP;
 
 use crate::meta::{Class, P};
 use crate::runtime::{Result, Thrown};
-use crate::thread::{Thread, Turn};
+use crate::thread::{Thread, Turn, World};
 use crate::vm::vm;
 use crate::{log, raise};
 
@@ -86,6 +87,10 @@ fn allocate_with_collection(thread: &mut Thread, size: usize) -> Option<usize> {
 /// Throws `OutOfMemoryError`. The few objects that it takes are allowed beyond the limit.
 #[cold]
 fn out_of_memory(thread: &mut Thread) -> Thrown {
+    static IS_DUMPED: AtomicBool = AtomicBool::new(false);
+    if vm().options.switch("HeapDumpOnOutOfMemoryError") == Some(true) && !IS_DUMPED.swap(true, Ordering::Relaxed) {
+        hprof::dump_on_error(thread);
+    }
     if vm().options.heap.exit_on_out_of_memory {
         println!("Terminating due to java.lang.OutOfMemoryError: Java heap space");
         // SAFETY: ending the process is always sound.
@@ -95,6 +100,11 @@ fn out_of_memory(thread: &mut Thread) -> Thrown {
     let thrown = raise!(thread, "java/lang/OutOfMemoryError", "Java heap space");
     thread.is_out_of_memory = was;
     thrown
+}
+
+/// Calls `visit` with each reachable object.
+pub fn for_each_object(world: &World, visit: &mut dyn FnMut(Ref)) {
+    heap().for_each_object(&mut roots::VmRoots::new(world), visit);
 }
 
 /// Collects the whole heap. `cause` is for the log.

@@ -3,18 +3,16 @@
 //! The roots in such a loader's metadata count only while the loader is alive: while its object, an instance of one
 //! of its classes or a frame of one of their methods is, or another live loader has been given one of its classes.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::Ordering;
 
 use carafe_heap::map::Span;
 use carafe_heap::{Reached, Ref, Visit};
 
 use super::roots::slots;
 use crate::class::constraints;
-use crate::log;
 use crate::meta::{Class, Loader, LoaderKind, P, Space};
-
-/// How many classes have been unloaded.
-pub static UNLOADED: AtomicU64 = AtomicU64::new(0);
+use crate::natives::management::UNLOADED_CLASSES;
+use crate::{jni, log};
 
 /// The custom loaders that marking has not found alive.
 #[derive(Default)]
@@ -65,7 +63,8 @@ impl Candidates {
             loader.is_unloaded.store(true, Ordering::Release);
             for class in loader.classes() {
                 log!(ClassUnload, "unloading class {class}");
-                UNLOADED.fetch_add(1, Ordering::Relaxed);
+                UNLOADED_CLASSES.fetch_add(1, Ordering::Relaxed);
+                jni::forget_bindings(class);
             }
             constraints::forget(loader);
             roots_of(loader).for_each(|span| slots(span).fill(Ref::NULL));

@@ -51,6 +51,7 @@ static TABLES: &[&[Native]] = &[
     invoke::NATIVES,
     libraries::NATIVES,
     management::NATIVES,
+    management::dumps::NATIVES,
     management::flags::NATIVES,
     management::memory::NATIVES,
     management::threads::NATIVES,

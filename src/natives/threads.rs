@@ -78,11 +78,10 @@ fn holds_lock(thread: &mut Thread, object: Ref) -> Result<bool> {
     Ok(thread.locks.holds(object))
 }
 
-fn all_threads(thread: &mut Thread) -> Result<Local> {
+pub(super) fn all_threads(thread: &mut Thread) -> Result<Local> {
     signals::show_dispatcher(thread);
-    let objects = Carrier::all().into_iter().map(Carrier::object);
-    let alive = objects.filter(|&object| !object.is_null() && Carrier::of(object).is_some());
-    let alive: Vec<Local> = alive.map(|object| thread.local(object)).collect();
+    let alive = Carrier::all().into_iter().filter(|carrier| carrier.is_alive());
+    let alive: Vec<Local> = alive.map(|carrier| thread.local(carrier.object())).collect();
     objects::collect_array(thread, class!("java/lang/Thread"), alive, |_, object| Ok(object))
 }
 

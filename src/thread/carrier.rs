@@ -121,6 +121,11 @@ impl Carrier {
         Some(object.get::<Ref>(offset!("java/lang/Thread", "holder"))).filter(|holder| !holder.is_null())
     }
 
+    /// Whether its `java.lang.Thread` has been made, and hasn't terminated.
+    pub fn is_alive(&self) -> bool {
+        !self.object().is_null() && Carrier::of(self.object()).is_some()
+    }
+
     pub fn is_daemon(&self) -> bool {
         self.holder().is_none_or(|holder| holder.get(offset!("java/lang/Thread$FieldHolder", "daemon")))
     }

@@ -4,11 +4,11 @@ use std::ops::ControlFlow;
 
 use carafe_heap::Ref;
 
-use super::{Carrier, Status, Thread, World};
+use super::{Carrier, Status, Thread, World, unmounted};
 use crate::meta::{Class, P};
 use crate::runtime::Local;
 use crate::runtime::frames::{self, JavaFrame};
-use crate::{offset, trace};
+use crate::{gc, offset, trace};
 
 const MONITOREXIT: u8 = 0xc3;
 
@@ -54,32 +54,77 @@ fn monitors_held(JavaFrame { method, bci }: JavaFrame) -> usize {
     in_blocks + usize::from(method.is_synchronized())
 }
 
-/// What a thread waits for.
+/// A platform thread at one moment.
+pub struct Snapshot {
+    pub object: Local,
+    /// Its [`Status`], as a number.
+    pub status: i32,
+    pub awaited: Option<(Wait, Local)>,
+    /// The thread that has what it waits for, or null.
+    pub blocker: Local,
+    pub stack: StackDump,
+}
+
+impl Snapshot {
+    pub fn of(thread: &mut Thread, world: &World, carrier: &Carrier, most_frames: usize) -> Snapshot {
+        Snapshot {
+            object: thread.local(carrier.object()),
+            status: carrier.status(),
+            awaited: awaited(carrier, carrier.object()).map(|(wait, object)| (wait, thread.local(object))),
+            blocker: thread.local(blocker(world, carrier, true).map_or(Ref::NULL, Carrier::object)),
+            stack: carrier.threads().last().map(|own| StackDump::of(thread, own, most_frames)).unwrap_or_default(),
+        }
+    }
+}
+
+/// What a thread waits for, in the order of `ThreadSnapshot.BlockerLockType`.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Wait {
+    /// To be unparked; the object is its blocker.
+    Permit,
     /// To enter the monitor.
     Entry,
     /// To be notified.
     Notification,
-    /// To be unparked; the object is its blocker.
-    Permit,
 }
 
-/// What the thread that `carrier` runs is waiting for. The world must be stopped.
-pub fn awaited(carrier: &Carrier) -> Option<(Wait, Ref)> {
+/// What the `java.lang.Thread` `object`, which `carrier` runs, is waiting for. The world must be stopped.
+pub fn awaited(carrier: &Carrier, object: Ref) -> Option<(Wait, Ref)> {
     let is = |statuses: &[Status]| statuses.iter().any(|&status| carrier.status() == status as i32);
     let (wait, object) = if is(&[Status::Blocked]) {
         (Wait::Entry, carrier.awaited())
     } else if is(&[Status::Parked, Status::TimedParked]) {
-        (Wait::Permit, carrier.object().get(offset!("java/lang/Thread", "parkBlocker")))
+        (Wait::Permit, park_blocker(object))
     } else {
         (Wait::Notification, carrier.awaited())
     };
     (!object.is_null()).then_some((wait, object))
 }
 
+/// What a virtual thread that has left its carrier is waiting for.
+pub fn awaited_unmounted(target: &Thread) -> Option<(Wait, Ref)> {
+    let (wait, object) = match target.awaited {
+        Ref::NULL => (Wait::Permit, park_blocker(target.object)),
+        monitor if unmounted::is_waiting(target.object) => (Wait::Notification, monitor),
+        monitor => (Wait::Entry, monitor),
+    };
+    (!object.is_null()).then_some((wait, object))
+}
+
+fn park_blocker(object: Ref) -> Ref {
+    object.get(offset!("java/lang/Thread", "parkBlocker"))
+}
+
+/// Calls `visit` with each reachable `AbstractOwnableSynchronizer` that a thread owns, and with that thread.
+pub fn for_each_held_synchronizer(world: &World, visit: &mut dyn FnMut(Ref, Ref)) {
+    gc::for_each_object(world, &mut |object| match synchronizer_owner(object) {
+        Ref::NULL => {}
+        owner => visit(object, owner),
+    });
+}
+
 /// The exclusive owner of `object`, if that is an `AbstractOwnableSynchronizer`; else null.
-pub fn synchronizer_owner(object: Ref) -> Ref {
+fn synchronizer_owner(object: Ref) -> Ref {
     let is_synchronizer = |class: P<Class>| {
         class.name == "java/util/concurrent/locks/AbstractOwnableSynchronizer" && class.loader.is_privileged()
     };
@@ -90,8 +135,8 @@ pub fn synchronizer_owner(object: Ref) -> Ref {
 }
 
 /// The platform thread that has what `carrier` is waiting for.
-pub fn blocker(world: &World, carrier: &Carrier, with_synchronizers: bool) -> Option<&'static Carrier> {
-    match awaited(carrier)? {
+fn blocker(world: &World, carrier: &Carrier, with_synchronizers: bool) -> Option<&'static Carrier> {
+    match awaited(carrier, carrier.object())? {
         (Wait::Permit, object) => Some(synchronizer_owner(object))
             .filter(|owner| with_synchronizers && !owner.is_null())
             .and_then(Carrier::of),
@@ -107,7 +152,7 @@ pub fn blocker(world: &World, carrier: &Carrier, with_synchronizers: bool) -> Op
 pub fn deadlocked(world: &World, with_synchronizers: bool) -> Vec<&'static Carrier> {
     let carriers = world.carriers();
     let successor = |carrier: &&Carrier| {
-        awaited(carrier).filter(|&(wait, _)| wait != Wait::Notification)?;
+        awaited(carrier, carrier.object()).filter(|&(wait, _)| wait != Wait::Notification)?;
         let blocker = blocker(world, carrier, with_synchronizers)?;
         carriers.iter().position(|&other| std::ptr::eq(other, blocker))
     };

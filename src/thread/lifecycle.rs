@@ -85,7 +85,7 @@ pub fn create_main_objects(thread: &mut Thread) -> Result {
             method!(thread, "java/lang/ThreadGroup", "<init>", "(Ljava/lang/ThreadGroup;Ljava/lang/String;IZ)V")?;
         let main = construct(thread, constructor, args![system, name, 10, false])?;
         gc::MAIN_GROUP.set(main.get());
-        give_object(thread, main, name, false)
+        give_object(thread, main, name, false).inspect(|()| signals::handle_quit())
     })
 }
 

@@ -14,6 +14,7 @@ mod locks;
 pub mod monitor;
 pub mod parking;
 mod queues;
+mod report;
 mod safepoint;
 pub mod services;
 pub mod signals;

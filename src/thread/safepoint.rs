@@ -134,6 +134,11 @@ impl World {
         &self.carriers
     }
 
+    /// The carriers whose `java.lang.Thread` is alive, oldest first.
+    pub fn live_carriers(&self) -> impl Iterator<Item = &'static Carrier> {
+        self.carriers.iter().copied().filter(|carrier| carrier.is_alive())
+    }
+
     /// Every thread that a carrier runs, the current one included.
     pub fn threads(&self) -> impl Iterator<Item = &'static mut Thread> {
         self.carriers.iter().flat_map(|carrier| carrier.threads())

@@ -79,6 +79,13 @@ pub fn set_handler(signal: c_int, handler: i64) -> i64 {
     }
 }
 
+/// Has `SIGQUIT` print a thread dump, unless `-Xrs` is given. The main thread's group must exist.
+pub fn handle_quit() {
+    if !vm().options.reduce_signals {
+        exchange(libc::SIGQUIT, Some(on_signal as *const () as usize));
+    }
+}
+
 /// `Signal.raise0`.
 pub fn raise(thread: &mut Thread, signal: c_int) -> Result {
     let is_unhandled = is_for_shutdown(signal) && exchange(signal, None) == Some(libc::SIG_IGN);
@@ -188,6 +195,9 @@ extern "C" fn dispatch(_: *mut c_void) -> *mut c_void {
 }
 
 fn deliver(thread: &mut Thread, signal: c_int) {
+    if signal == libc::SIGQUIT {
+        return super::report::print(thread);
+    }
     let dispatch = method!(thread, "jdk/internal/misc/Signal", "dispatch", "(I)V");
     if dispatch.and_then(|dispatch| call_static(thread, dispatch, args![signal])).is_err() {
         exceptions::report(thread);

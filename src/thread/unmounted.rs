@@ -52,6 +52,11 @@ pub(super) fn wait(thread: &mut Thread, timeout: Option<Duration>) {
     continuation::suspend(thread);
 }
 
+/// Whether the thread is in a monitor's wait set.
+pub(super) fn is_waiting(object: Ref) -> bool {
+    [state!("WAIT"), state!("TIMED_WAIT")].contains(&(state_of(object).load(Ordering::SeqCst) & !state!("SUSPENDED")))
+}
+
 /// Turns a waiting thread into a blocked one. If it is still on its way out, the library does so.
 pub(super) fn notify(object: Ref) {
     set_notified(object, true);

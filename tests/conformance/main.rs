@@ -222,6 +222,7 @@ cases! {
         DeepStructures
         DirectBuffers
         Fragmentation
+        HeapDump
         HugeArrays
         IdentityAcrossMoves
         InternedStrings
@@ -265,9 +266,12 @@ cases! {
         ManyPlatformThreads
         ManyVirtualThreads
         MemoryModelLitmus
+        MixedMonitors
         MonitorsAndInterrupts
         SafepointsInLoops
         ScopedValues
+        ServiceThreads
+        Signals
         VirtualThreadBlocking
     }
 }

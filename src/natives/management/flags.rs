@@ -8,7 +8,7 @@ use crate::natives::system::{nothing, platform_strings};
 use crate::runtime::{self, Local, Result, objects, strings};
 use crate::thread::Thread;
 use crate::vm::vm;
-use crate::{args, class, gc, method, natives, offset, throw};
+use crate::{args, class, gc, method, natives, offset};
 
 pub const NATIVES: &[Native] = natives! {
     "com/sun/management/internal/Flag" {
@@ -18,11 +18,6 @@ pub const NATIVES: &[Native] = natives! {
             platform_strings(thread, &all().iter().map(|flag| flag.0).collect::<Vec<_>>())
         },
         Effect "getFlags" => get_flags,
-    }
-    "com/sun/management/internal/HotSpotDiagnostic" {
-        Effect "dumpHeap0" => |thread: &mut Thread| -> Result {
-            throw!(thread, "java/lang/UnsupportedOperationException", "carafe cannot dump its heap")
-        },
     }
 };
 

@@ -1,5 +1,6 @@
 //! The platform's management beans. The JDK's own library answers for the operating system.
 
+pub mod dumps;
 pub mod flags;
 pub mod memory;
 pub mod threads;
