@@ -91,9 +91,8 @@ pub fn start_all(thread: &mut Thread) {
 
 /// Starts the agent whose class the manifest of `jar` names in `attribute`.
 fn start(thread: &mut Thread, jar: &Path, attribute: &str, arguments: Option<&str>) -> Result {
-    let file = Jar::open(jar).ok();
-    let manifest = |name| file.as_ref()?.attribute(name);
-    let Some(class) = manifest(attribute) else {
+    let manifest = Jar::open(jar).map(|jar| jar.manifest()).unwrap_or_default();
+    let Some(class) = manifest.get(attribute) else {
         throw!(
             thread,
             "java/lang/IllegalArgumentException",
@@ -102,7 +101,7 @@ fn start(thread: &mut Thread, jar: &Path, attribute: &str, arguments: Option<&st
         );
     };
     let real = jar.canonicalize().unwrap_or_default();
-    for entry in manifest("Boot-Class-Path").iter().flat_map(|list| list.split_ascii_whitespace()) {
+    for entry in manifest.get("Boot-Class-Path").iter().flat_map(|list| list.split_ascii_whitespace()) {
         carafe_aot::url_path(entry).inspect(|path| boot_path::append(&real.with_file_name(path)));
     }
 

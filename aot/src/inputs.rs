@@ -139,7 +139,7 @@ impl ClassPathWalk {
         let fingerprint = Fingerprint::take(path)?;
         let mut referred = Vec::new();
         if self.seen.insert(path.canonicalize()?) {
-            let list = Jar::open(path).ok().and_then(|jar| jar.attribute("Class-Path")).unwrap_or_default();
+            let list = Jar::open(path).ok().and_then(|jar| jar.manifest().get("Class-Path")).unwrap_or_default();
             for relative in list.split_ascii_whitespace().filter_map(url_path) {
                 let state = self.entry(&real_folder(path).join(&relative))?;
                 referred.push(Named { path: relative, state });

@@ -46,36 +46,53 @@ impl Jar {
         }
     }
 
-    /// The value of an attribute in the main section of the manifest.
-    pub fn attribute(&self, name: &str) -> Option<String> {
-        main_attribute(&self.find(|own| own.eq_ignore_ascii_case(b"META-INF/MANIFEST.MF"))?, name)
+    /// The main section of the manifest, which is empty if there is none.
+    pub fn manifest(&self) -> Manifest {
+        Manifest::parse(&self.find(|own| own.eq_ignore_ascii_case(b"META-INF/MANIFEST.MF")).unwrap_or_default())
     }
 }
 
-fn main_attribute(manifest: &[u8], name: &str) -> Option<String> {
-    // A line may be folded in the middle of a character, so lines are joined before they are decoded.
-    let mut lines: Vec<Vec<u8>> = Vec::new();
-    let unfolded = manifest.split(|&byte| byte == b'\n');
-    for line in unfolded.flat_map(|line| line.strip_suffix(b"\r").unwrap_or(line).split(|&byte| byte == b'\r')) {
-        match line {
-            [] => break,
-            [b' ', rest @ ..] => lines.last_mut()?.extend(rest),
-            _ => lines.push(line.to_vec()),
+/// The lines of a manifest's main section.
+#[derive(Default)]
+pub struct Manifest(Vec<Vec<u8>>);
+
+impl Manifest {
+    /// A line may be folded in the middle of a character, so lines are joined before they are decoded. Like the class
+    /// library, this ignores a last line that has no end.
+    fn parse(text: &[u8]) -> Manifest {
+        let text = &text[..text.iter().rposition(|byte| matches!(byte, b'\n' | b'\r')).unwrap_or(0)];
+        let mut lines: Vec<Vec<u8>> = Vec::new();
+        let unfolded = text.split(|&byte| byte == b'\n');
+        for line in unfolded.flat_map(|line| line.strip_suffix(b"\r").unwrap_or(line).split(|&byte| byte == b'\r')) {
+            match (line, lines.last_mut()) {
+                ([], _) => break,
+                ([b' ', rest @ ..], Some(last)) => last.extend(rest),
+                _ => lines.push(line.to_vec()),
+            }
         }
+        Manifest(lines)
     }
-    lines.iter().rev().find_map(|line| {
-        let line = String::from_utf8_lossy(line);
-        let (key, value) = line.split_once(": ")?;
-        key.eq_ignore_ascii_case(name).then(|| value.trim().to_owned())
-    })
+
+    /// The value of an attribute.
+    pub fn get(&self, name: &str) -> Option<String> {
+        self.0.iter().rev().find_map(|line| {
+            let line = String::from_utf8_lossy(line);
+            let (key, value) = line.split_once(": ")?;
+            key.eq_ignore_ascii_case(name).then(|| value.trim().to_owned())
+        })
+    }
 }
 
 #[cfg(test)]
 mod tests {
+    use super::Manifest;
+
     #[test]
     fn folded_lines_are_joined_and_later_sections_ignored() {
-        let manifest = b"Manifest-Version: 1.0\r\nclass-path: a.jar l\r\n ib/b.jar\r\n\r\nName: x\r\nOther: y\r\n";
-        assert_eq!(super::main_attribute(manifest, "Class-Path").unwrap(), "a.jar lib/b.jar");
-        assert_eq!(super::main_attribute(manifest, "Other"), None);
+        let manifest =
+            Manifest::parse(b"Version: 1\r\nclass-path: a.jar l\r\n ib/b.jar\r\n\r\nName: x\r\nOther: y\r\n");
+        assert_eq!(manifest.get("Class-Path").unwrap(), "a.jar lib/b.jar");
+        assert_eq!(manifest.get("Other"), None);
+        assert_eq!(Manifest::parse(b"Version: 1\nOther: y").get("Other"), None);
     }
 }

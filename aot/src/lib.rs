@@ -22,7 +22,7 @@ pub use build_id::build_id;
 pub use container::{Archive, Mapping, Section, SectionData, Trust, write};
 pub use fingerprint::content_hash;
 pub use inputs::{Environment, Inputs, url_path};
-pub use jar::Jar;
+pub use jar::{Jar, Manifest};
 pub use record::Record;
 
 use std::path::PathBuf;

@@ -27,7 +27,6 @@ pub struct Library(pub usize);
 impl Library {
     /// Opens a library, or gives the loader's message. Constructors run, so the thread must be outside the VM.
     fn open_outside(path: &CStr) -> std::result::Result<Library, String> {
-        locale::adopt();
         loop {
             // SAFETY: running a library's constructors is what the program asked for.
             let handle = unsafe { libc::dlopen(path.as_ptr(), libc::RTLD_LAZY) };
@@ -49,6 +48,7 @@ impl Library {
         {
             Base::Java.open(thread)?;
         }
+        locale::adopt();
         Ok(thread.blocking(|| Library::open_outside(path)))
     }
 

@@ -1,7 +1,7 @@
 //! The C locale, and the encoding in which the system spells file names, arguments and variables.
 //!
 //! Loading a locale opens a dozen files. The locales that need none are answered from their names, and the process
-//! adopts its locale only before the first native library runs.
+//! adopts its locale only before a library from outside `java.base` runs.
 
 use std::ffi::{CStr, CString};
 use std::sync::{LazyLock, Once};
@@ -54,7 +54,7 @@ pub static LOCALE: LazyLock<Locale> = LazyLock::new(|| {
 /// Makes the C library use the environment's locale, as native code expects of a JVM.
 pub fn adopt() {
     static ADOPTED: Once = Once::new();
-    // SAFETY: this precedes all native code, and the VM itself does not depend on the locale.
+    // SAFETY: this precedes all native code that depends on the locale, and the VM itself does not.
     ADOPTED.call_once(|| _ = unsafe { libc::setlocale(libc::LC_ALL, c"".as_ptr()) });
 }
 

@@ -1,5 +1,6 @@
 //! The life of the `main` thread, from a started VM to the end of the process.
 
+use carafe_aot::Jar;
 use carafe_classfile::Kind;
 
 use super::{Action, Exit, Program, ProgramKind, Stream, locale};
@@ -102,12 +103,16 @@ fn run_program(thread: &mut Thread, program: &Program) -> Result {
 /// The classic `main` of a class that is named outright, found without the library's search by reflection. Any other
 /// case, and every error, is left to that.
 fn plain_main(thread: &mut Thread, program: &Program) -> Option<P<Method>> {
+    let in_jar;
     let (module, name) = match program.kind {
         ProgramKind::Class => (None, program.name.as_str()),
         ProgramKind::Module | ProgramKind::Source => {
             program.name.split_once('/').map(|(module, name)| (Some(module), name))?
         }
-        ProgramKind::Jar => return None,
+        ProgramKind::Jar => {
+            in_jar = plain_main_class(&program.name)?;
+            (None, in_jar.as_str())
+        }
     };
     if !name.is_ascii() || name.starts_with('[') || vm().options.property("java.system.class.loader").is_some() {
         return None;
@@ -122,6 +127,22 @@ fn plain_main(thread: &mut Thread, program: &Program) -> Option<P<Method>> {
     let is_plain = in_place && !class.ancestry().any(|class| class.name == "javafx/application/Application");
     let main = class.declared_method(b"main", MAIN_WITH_ARGUMENTS)?;
     (is_plain && main.access.contains(Access::PUBLIC | Access::STATIC)).then_some(main)
+}
+
+/// The `Main-Class` of a jar whose manifest asks nothing else of the launcher. A file that is no jar ends the process.
+fn plain_main_class(jar: &str) -> Option<String> {
+    const REQUESTS: [&str; 5] =
+        ["Add-Exports", "Add-Opens", "Enable-Native-Access", "Launcher-Agent-Class", "JavaFX-Application-Class"];
+    let file = Jar::open(jar.as_ref()).unwrap_or_else(|error| {
+        let is_corrupt = error.raw_os_error().is_none() || std::path::Path::new(jar).is_dir();
+        Exit::error(format!(
+            "Error: {} jarfile {jar}",
+            if is_corrupt { "Invalid or corrupt" } else { "Unable to access" }
+        ))
+        .exit()
+    });
+    let manifest = file.manifest();
+    manifest.get("Main-Class").filter(|_| REQUESTS.iter().all(|name| manifest.get(name).is_none()))
 }
 
 /// Has the library find the main class and choose its method. If it cannot, it says why and exits.

@@ -33,6 +33,7 @@ pub const NATIVES: &[Native] = natives! {
         Effect "getVerboseClass" => |_: &mut Thread| log::enabled(Topic::ClassLoad, Level::Info),
         Effect "getVerboseGC" => |_: &mut Thread| log::enabled(Topic::Gc, Level::Info),
         Effect "getVmArguments0" => |thread: &mut Thread| platform_strings(thread, &vm().options.vm_arguments),
+        Effect "getProcessId" => |_: &mut Thread| std::process::id(),
         Effect "getStartupTime" => start_time,
         Effect "getUptime0" => |_: &mut Thread| phases::uptime() / MILLISECOND,
         Effect "getTotalCompileTime" => |_: &mut Thread| phases::total(Phase::Compilation) / MILLISECOND,

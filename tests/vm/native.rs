@@ -1,0 +1,46 @@
+//! Native code, and the natives behind the management beans.
+
+use crate::support::{self, JDK, carafe, run};
+use crate::{program, same_as_hotspot};
+
+const SOURCE: &str = include_str!("programs/natives.c");
+
+fn library() -> std::path::PathBuf {
+    support::cached(SOURCE, "-libnatives.so", |work| {
+        std::fs::write(work.join("natives.c"), SOURCE).unwrap();
+        let mut compiler = support::isolated("cc");
+        compiler.current_dir(work).args(["-shared", "-fPIC", "-pthread", "-O1", "natives.c"]);
+        for folder in ["include", "include/linux"] {
+            compiler.arg("-I").arg(JDK.home.join(folder));
+        }
+        run(&mut compiler).succeeds();
+        std::fs::read(work.join("a.out")).unwrap()
+    })
+}
+
+#[test]
+fn jni_and_foreign_calls_agree_with_hotspot() {
+    for mode in ["-Xmixed", "-Xint", "-Xcomp"] {
+        let output = same_as_hotspot(|vm| {
+            let mode = if vm.get_program() == support::CARAFE { mode } else { "-Xmixed" };
+            vm.args([mode, "--enable-native-access=ALL-UNNAMED", "-cp"])
+                .arg(program("Natives"))
+                .arg("Natives")
+                .arg(library())
+        });
+        assert!(output.succeeds().has_line(&["references true, locks true"]));
+    }
+}
+
+#[test]
+fn hello_opens_no_library() {
+    let (work, jar) = (tempfile::tempdir().unwrap(), carafe_aot::Jar::open(&program("Show")).unwrap());
+    std::fs::write(work.path().join("Show.class"), jar.read(b"Show.class").unwrap()).unwrap();
+    let output = run(carafe().current_dir(&work).args(["-Xlog:library", "Show", "property:os.name"]));
+    assert_eq!(output.succeeds().stdout, "os.name=Linux\n");
+}
+
+#[test]
+fn every_attribute_of_every_bean_can_be_read() {
+    same_as_hotspot(|vm| vm.args(["-Xmx64m", "-cp"]).arg(program("Beans")).arg("Beans")).succeeds();
+}
