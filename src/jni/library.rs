@@ -141,6 +141,8 @@ impl Base {
             library.bind(thread, descriptor)?;
         } else if self == Base::Net {
             library.on_load(thread, name)?;
+        } else if self == Base::Nio {
+            crate::thread::bus_errors::watch();
         }
         HANDLES[self as usize].store(library.0, Ordering::Release);
         Ok(library)

@@ -5,6 +5,7 @@
 //! stays valid while a virtual thread moves between carriers.
 
 mod arch;
+pub mod bus_errors;
 mod carrier;
 pub mod continuation;
 pub mod dump;
@@ -71,6 +72,7 @@ pub struct Thread {
     pub pins: u32,
     /// How often `Continuation.pin` has been called and not undone.
     pub critical_sections: u32,
+    borrowed: bus_errors::Borrowed,
     hash_seed: u32,
     /// The platform thread that runs it.
     pub carrier: &'static Carrier,
@@ -107,6 +109,7 @@ impl Thread {
             is_transforming: false,
             pins: 0,
             critical_sections: 0,
+            borrowed: Default::default(),
             hash_seed: 0,
             carrier,
             parent: std::ptr::null_mut(),

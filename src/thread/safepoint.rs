@@ -39,13 +39,16 @@ impl Thread {
     pub fn poll(&mut self) -> Result {
         if self.is_poll_due() {
             self.answer_poll();
+            if self.borrowed.any() {
+                return self.report_bus_error();
+            }
         }
         Ok(())
     }
 
     #[cold]
     pub(super) fn answer_poll(&mut self) {
-        self.limit.store(self.stack_limit, Ordering::SeqCst);
+        self.limit.store(if self.borrowed.any() { usize::MAX } else { self.stack_limit }, Ordering::SeqCst);
         if STOPPING.load(Ordering::SeqCst) != 0 {
             self.blocking(|| ());
         }

@@ -258,6 +258,7 @@ cases! {
         ResolutionErrors
         ShutdownAndExit
         TracesAndMessages
+        TruncatedMapping
     }
     threads {
         DaemonsAndHandlers
