@@ -59,7 +59,9 @@ impl<'a> Attributes<'a> {
     /// The contents of the first attribute called `name`.
     #[inline]
     pub fn find(self, pool: &ConstantPool<'_>, name: &[u8]) -> Option<&'a [u8]> {
-        self.into_iter().find(|attribute| pool.get(attribute.name) == Constant::Utf8(name)).map(|found| found.bytes)
+        self.into_iter()
+            .find(|attribute| matches!(pool.get(attribute.name), Constant::Utf8(own) if own == name))
+            .map(|found| found.bytes)
     }
 }
 

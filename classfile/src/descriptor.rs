@@ -89,6 +89,21 @@ impl Kind {
     }
 }
 
+/// The place of the first semicolon. Names are too short for a library's search to pay, so this tests a word at a time.
+#[inline]
+pub(crate) fn end_of_name(text: &[u8]) -> Option<usize> {
+    const ONES: u64 = u64::from_le_bytes([1; 8]);
+    let (words, rest) = text.as_chunks();
+    for (index, &word) in words.iter().enumerate() {
+        let word = u64::from_le_bytes(word) ^ (ONES * u64::from(b';'));
+        let zeros = word.wrapping_sub(ONES) & !word & ONES << 7;
+        if zeros != 0 {
+            return Some(8 * index + zeros.trailing_zeros() as usize / 8);
+        }
+    }
+    Some(8 * words.len() + rest.iter().position(|&byte| byte == b';')?)
+}
+
 /// The field descriptors of a method descriptor's parameters.
 #[derive(Clone, Debug)]
 pub struct Parameters<'a>(&'a [u8]);
@@ -101,7 +116,7 @@ impl<'a> Iterator for Parameters<'a> {
         let dimensions = self.0.iter().position(|&byte| byte != b'[')?;
         let last = match self.0[dimensions] {
             b')' => return None,
-            b'L' => self.0.iter().position(|&byte| byte == b';')?,
+            b'L' => end_of_name(self.0)?,
             _ => dimensions,
         };
         self.0.split_off(..=last)
@@ -130,8 +145,12 @@ pub fn result(method: &[u8]) -> &[u8] {
     rest.0.get(1..).unwrap_or_default()
 }
 
+#[inline]
 pub fn result_kind(method: &[u8]) -> Kind {
-    Kind::of(result(method))
+    match method {
+        [.., b')', letter] => Kind::from_letter(*letter).unwrap_or(Kind::Reference),
+        _ => Kind::Reference,
+    }
 }
 
 /// The name that a `Class` entry has for a reference type: `a/B` for `La/B;`, and an array's descriptor unchanged.

@@ -111,52 +111,24 @@ impl<'a> ConstantPool<'a> {
             return Err(Error::format("Illegal constant pool size 0"));
         }
         let mut entries = Vec::with_capacity(count.min(reader.0.len()));
+        // An entry may refer to a later one. Noting what each index must lead to lets one tight loop check them all.
+        let (mut tags, mut wanted) = (vec![0; count + 1], Vec::with_capacity(entries.capacity()));
         entries.push(Constant::Unusable);
         while entries.len() < count {
-            let constant = parse_constant(reader, version)?;
-            entries.push(constant);
-            if matches!(constant, Constant::Long(_) | Constant::Double(_)) {
+            let tag = reader.u8()?;
+            tags[entries.len()] = tag;
+            entries.push(parse_constant(reader, tag, version, &mut wanted)?);
+            if matches!(tag, 5 | 6) {
                 entries.push(Constant::Unusable);
             }
         }
         if entries.len() > count {
             return Err(Error::format(format!("Invalid constant pool entry {}", count - 1)));
         }
-        let pool = ConstantPool { entries };
-        for &constant in &pool.entries {
-            pool.check_indices(constant, version)?;
-        }
-        Ok(pool)
-    }
-
-    fn check_indices(&self, constant: Constant<'a>, version: Version) -> Result<(), Error> {
-        match constant {
-            Constant::Class { name: utf8 } | Constant::String { utf8 } | Constant::MethodType { descriptor: utf8 } => {
-                self.utf8(utf8).map(drop)
-            }
-            Constant::Field { class, name_and_type }
-            | Constant::Method { class, name_and_type }
-            | Constant::InterfaceMethod { class, name_and_type } => {
-                self.class_name(class)?;
-                self.name_and_type(name_and_type).map(drop)
-            }
-            Constant::NameAndType { name, descriptor } => self.utf8(name).and_then(|_| self.utf8(descriptor)).map(drop),
-            Constant::Dynamic { name_and_type, .. } | Constant::InvokeDynamic { name_and_type, .. } => {
-                self.name_and_type(name_and_type).map(drop)
-            }
-            Constant::MethodHandle { kind, member } => {
-                use ReferenceKind::*;
-                let fits = match self.get(member) {
-                    Constant::Field { .. } => kind.is_field(),
-                    Constant::Method { .. } => !kind.is_field() && kind != InvokeInterface,
-                    Constant::InterfaceMethod { .. } => {
-                        kind == InvokeInterface || version.major >= 52 && matches!(kind, InvokeStatic | InvokeSpecial)
-                    }
-                    _ => false,
-                };
-                if fits { Ok(()) } else { Err(invalid_index(member)) }
-            }
-            _ => Ok(()),
+        let fits = |&(index, allowed): &(u16, Tags)| allowed >> tags[usize::from(index).min(count)] & 1 != 0;
+        match wanted.into_iter().find(|wanted| !fits(wanted)) {
+            Some((index, _)) => Err(invalid_index(index)),
+            None => Ok(ConstantPool { entries }),
         }
     }
 
@@ -168,8 +140,8 @@ impl<'a> ConstantPool<'a> {
 
     #[inline]
     pub fn utf8(&self, index: u16) -> Result<&'a [u8], Error> {
-        match self.get(index) {
-            Constant::Utf8(bytes) => Ok(bytes),
+        match self.entries.get(usize::from(index)) {
+            Some(&Constant::Utf8(bytes)) => Ok(bytes),
             _ => Err(invalid_index(index)),
         }
     }
@@ -211,34 +183,57 @@ pub(crate) fn invalid_index(index: u16) -> Error {
     Error::format(format!("Invalid constant pool index {index}"))
 }
 
-#[inline]
-fn parse_constant<'a>(reader: &mut Reader<'a>, version: Version) -> Result<Constant<'a>, Error> {
-    let tag = reader.u8()?;
-    if matches!((tag, version.major), (15 | 16 | 18, ..51) | (17, ..55)) {
-        return Err(Error::format(format!("Class file version does not support constant tag {tag}")));
+/// A set of tags, one bit each.
+type Tags = u32;
+
+const UTF8: Tags = 1 << 1;
+const CLASS: Tags = 1 << 7;
+const FIELD: Tags = 1 << 9;
+const METHOD: Tags = 1 << 10;
+const INTERFACE_METHOD: Tags = 1 << 11;
+const NAME_AND_TYPE: Tags = 1 << 12;
+
+#[inline(always)]
+fn parse_constant<'a>(
+    reader: &mut Reader<'a>,
+    tag: u8,
+    version: Version,
+    wanted: &mut Vec<(u16, Tags)>,
+) -> Result<Constant<'a>, Error> {
+    if tag == 1 {
+        let length = reader.u16()?;
+        return reader.take(length.into()).map(Constant::Utf8);
     }
+    let mut index = |reader: &mut Reader<'a>, allowed| reader.u16().inspect(|&index| wanted.push((index, allowed)));
     Ok(match tag {
-        1 => {
-            let length = reader.u16()?;
-            Constant::Utf8(reader.take(length.into())?)
-        }
         3 => Constant::Integer(i32::from_be_bytes(reader.array()?)),
         4 => Constant::Float(f32::from_be_bytes(reader.array()?)),
         5 => Constant::Long(i64::from_be_bytes(reader.array()?)),
         6 => Constant::Double(f64::from_be_bytes(reader.array()?)),
-        7 => Constant::Class { name: reader.u16()? },
-        8 => Constant::String { utf8: reader.u16()? },
-        9 => Constant::Field { class: reader.u16()?, name_and_type: reader.u16()? },
-        10 => Constant::Method { class: reader.u16()?, name_and_type: reader.u16()? },
-        11 => Constant::InterfaceMethod { class: reader.u16()?, name_and_type: reader.u16()? },
-        12 => Constant::NameAndType { name: reader.u16()?, descriptor: reader.u16()? },
+        7 => Constant::Class { name: index(reader, UTF8)? },
+        8 => Constant::String { utf8: index(reader, UTF8)? },
+        9 => Constant::Field { class: index(reader, CLASS)?, name_and_type: index(reader, NAME_AND_TYPE)? },
+        10 => Constant::Method { class: index(reader, CLASS)?, name_and_type: index(reader, NAME_AND_TYPE)? },
+        11 => Constant::InterfaceMethod { class: index(reader, CLASS)?, name_and_type: index(reader, NAME_AND_TYPE)? },
+        12 => Constant::NameAndType { name: index(reader, UTF8)?, descriptor: index(reader, UTF8)? },
+        15..=18 if version.major < if tag == 17 { 55 } else { 51 } => {
+            return Err(Error::format(format!("Class file version does not support constant tag {tag}")));
+        }
         15 => {
             let kind = ReferenceKind::from_code(reader.u8()?).ok_or_else(|| Error::format("Bad method handle kind"))?;
-            Constant::MethodHandle { kind, member: reader.u16()? }
+            let allowed = match kind {
+                _ if kind.is_field() => FIELD,
+                ReferenceKind::InvokeInterface => INTERFACE_METHOD,
+                ReferenceKind::InvokeStatic | ReferenceKind::InvokeSpecial if version.major >= 52 => {
+                    METHOD | INTERFACE_METHOD
+                }
+                _ => METHOD,
+            };
+            Constant::MethodHandle { kind, member: index(reader, allowed)? }
         }
-        16 => Constant::MethodType { descriptor: reader.u16()? },
-        17 => Constant::Dynamic { bootstrap: reader.u16()?, name_and_type: reader.u16()? },
-        18 => Constant::InvokeDynamic { bootstrap: reader.u16()?, name_and_type: reader.u16()? },
+        16 => Constant::MethodType { descriptor: index(reader, UTF8)? },
+        17 => Constant::Dynamic { bootstrap: reader.u16()?, name_and_type: index(reader, NAME_AND_TYPE)? },
+        18 => Constant::InvokeDynamic { bootstrap: reader.u16()?, name_and_type: index(reader, NAME_AND_TYPE)? },
         19 | 20 if version.major >= 53 => return Err(Error::module()),
         _ => return Err(Error::format(format!("Unknown constant tag {tag}"))),
     })

@@ -8,7 +8,9 @@ pub(crate) struct Reader<'a>(pub &'a [u8]);
 impl<'a> Reader<'a> {
     #[inline]
     pub fn take(&mut self, length: usize) -> Result<&'a [u8], Error> {
-        self.0.split_off(..length).ok_or(Error::TRUNCATED)
+        let Some((first, rest)) = self.0.split_at_checked(length) else { return Err(Error::TRUNCATED) };
+        self.0 = rest;
+        Ok(first)
     }
 
     #[inline]

@@ -48,15 +48,9 @@ fn refuse_class(thread: &mut Thread, accessor: P<Class>, class: P<Class>) -> Res
 
 /// Checks that a class being defined may extend or implement `parent`.
 pub fn check_supertype(thread: &mut Thread, class: P<Class>, parent: P<Class>) -> Result {
-    let (kind, relation) =
-        if parent.is_interface() { ("interface", "superinterface") } else { ("class", "superclass") };
-    if !permits(parent, class) {
-        let verb = match (parent.is_interface(), class.is_interface()) {
-            (true, false) => "implement",
-            (true, true) => "extend",
-            (false, _) => "inherit from",
-        };
-        throw!(thread, "java/lang/IncompatibleClassChangeError", "class {class} cannot {verb} sealed {kind} {parent}");
+    let relation = if parent.is_interface() { "superinterface" } else { "superclass" };
+    if let Some(reason) = why_not_permitted(parent, class) {
+        throw!(thread, "java/lang/IncompatibleClassChangeError", "{reason}");
     }
     if can_access_class(class, parent) {
         Ok(())
@@ -74,13 +68,26 @@ fn lists(class: P<Class>, attribute: &[u8], other: P<Class>) -> bool {
     attribute::classes(attribute).any(|index| class.pool.utf8(index) == other.name)
 }
 
-fn permits(parent: P<Class>, class: P<Class>) -> bool {
-    let Some(permitted) = parent.attribute("PermittedSubclasses").filter(|_| parent.major_version >= 61) else {
-        return true;
+fn why_not_permitted(parent: P<Class>, class: P<Class>) -> Option<String> {
+    let permitted = parent.attribute("PermittedSubclasses").filter(|_| parent.major_version >= 61)?;
+    let place = |what: &str, name: &[u8], class: P<Class>| {
+        let name = String::from_utf8_lossy(name).replace('/', ".");
+        format!("{what} '{name}' with classloader {}", places::loader_name(class.loader))
     };
-    parent.module == class.module
-        && (class.access.contains(Access::PUBLIC) || class.shares_package_with(&parent))
-        && lists(parent, permitted, class)
+    Some(if parent.module != class.module {
+        let [own, other] = [class, parent]
+            .map(|class| place("module", class.module.name.map_or(b"unnamed module", |name| name.bytes()), class));
+        format!("Failed same module check: subclass {class} is in {own}, and sealed class {parent} is in {other}")
+    } else if !class.access.contains(Access::PUBLIC) && !class.shares_package_with(&parent) {
+        let [own, other] = [class, parent].map(|class| place("package", class.package_name(), class));
+        format!(
+            "Failed same package check: non-public subclass {class} is in {own}, and sealed class {parent} is in {other}"
+        )
+    } else if !lists(parent, permitted, class) {
+        format!("Failed listed permitted subclass check: class {class} is not a permitted subclass of {parent}")
+    } else {
+        return None;
+    })
 }
 
 /// The host of the nest of `class`. A class whose claim to a nest is invalid is its own host.

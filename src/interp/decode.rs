@@ -28,8 +28,12 @@ pub fn decoded(method: P<Method>) -> Result<P<Decoded>, CodeError> {
         }
         decoder.work.extend(body.handlers.iter().map(|handler| (handler.handler.into(), 1)));
         decoder.work.push((0, 0));
+        // Type inference does not look at dead code, such as follows a subroutine that never returns.
+        let depths = (method.holder.major_version <= 50).then(|| flow::stack_depths(body)).transpose()?;
+        let is_live =
+            |bci| depths.as_ref().is_none_or(|depths| depths.get(bci).is_some_and(|&at| at != flow::UNREACHED));
         while let Some((bci, depth)) = decoder.work.pop() {
-            if decoder.labels[bci as usize].place == 0 {
+            if decoder.labels[bci as usize].place == 0 && is_live(bci as usize) {
                 decoder.run(bci, depth, None)?;
             }
         }
@@ -91,19 +95,22 @@ impl<'a> Decoder<'a> {
     fn new(method: P<Method>, body: &'a Body<'a>) -> Result<Decoder<'a>, CodeError> {
         let mut labels = vec![Label::default(); body.code.len() + 1];
         let mut locals = usize::from(method.argument_slots);
-        for decoded in bytecode::instructions(body.code) {
-            let (bci, instruction) = decoded?;
+        let mut bci = 0;
+        while (bci as usize) < body.code.len() {
+            let (instruction, next) = bytecode::decode(body.code, bci)?;
             match instruction {
                 Instruction::Load(kind, local) | Instruction::Store(kind, local) => {
                     locals = locals.max(usize::from(local) + usize::from(kind.slots()));
                 }
-                Instruction::Jsr(_) => labels[bytecode::decode(body.code, bci)?.1 as usize].is_target = true,
+                Instruction::Jsr(_) => labels[next as usize].is_target = true,
                 _ => {}
             }
-            for target in instruction.targets() {
+            instruction.try_each_target(|target| {
                 labels[target as usize].is_target = true;
                 labels[target as usize].is_loop |= target <= bci;
-            }
+                Ok(())
+            })?;
+            bci = next;
         }
         body.handlers.iter().for_each(|handler| labels[usize::from(handler.handler)].is_target = true);
         // A class file may declare far more than it uses, and registers are numbered with 16 bits.

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::member_name::target_method;
 use crate::meta::{
-    AtomicP, Class, EntrySlot, Method, MethodFlags, P, Polymorphic, Space, Sym, globals, signature_hash,
+    Access, AtomicP, Class, EntrySlot, Method, MethodFlags, P, Polymorphic, Space, Sym, globals, signature_hash,
 };
 use crate::runtime::{Result, exceptions};
 use crate::thread::Thread;
@@ -43,6 +43,7 @@ pub fn intrinsic(generic: P<Method>, descriptor: &[u8]) -> Option<P<Method>> {
             arguments: arena.copy(Space::Warm, &arguments),
             argument_slots: arguments.iter().map(|kind| kind.slots()).sum(),
             result: descriptor::result_kind(&erased),
+            access: generic.access - Access::VARARGS,
             flags: MethodFlags::HIDDEN,
             index: Method::DIRECT,
             links: AtomicP::default(),

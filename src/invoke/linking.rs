@@ -11,7 +11,7 @@ use crate::meta::{Class, Constant, Link, Method, P, Space};
 use crate::reflect::boxes;
 use crate::runtime::{Local, Result, Thrown, Value, call_static, exceptions, objects, strings};
 use crate::thread::Thread;
-use crate::{archive, args, class, method, throw};
+use crate::{archive, args, class, method};
 
 /// The one-element array in which the library leaves the extra argument of a linked call.
 fn appendix_box(thread: &mut Thread) -> Result<Local> {
@@ -164,12 +164,15 @@ fn method_handle(thread: &mut Thread, holder: P<Class>, reference_kind: u8, inde
     let member = holder.pool.member(index).expect("a method handle names a member");
     let owner = resolve::class(&mut *thread, holder, member.class)?;
     let kind = match member.descriptor.bytes() {
-        [b'(', ..] if member.interface != owner.is_interface() => {
-            let (found, wanted) = if member.interface { ("class", "interface") } else { ("interface", "class") };
-            throw!(thread, "java/lang/IncompatibleClassChangeError", "Found {found} {owner}, but {wanted} was expected")
+        // A member that is missing or out of reach is reported before a class in its type.
+        method @ [b'(', ..] => {
+            resolve::find_method((&mut *thread).into(), holder, index)?;
+            method_type(thread, holder, method)?
         }
-        method @ [b'(', ..] => method_type(thread, holder, method)?,
-        field => field_type(thread, holder, field)?.mirror.into(),
+        field => {
+            resolve::field(&mut *thread, holder, index)?;
+            field_type(thread, holder, field)?.mirror.into()
+        }
     };
     let name = strings::intern_modified_utf8(thread, member.name.bytes())?;
     let link = method!(

@@ -1,6 +1,6 @@
 //! `java.lang.Class`.
 
-use carafe_classfile::check::Grammar;
+use carafe_classfile::check::{Grammar, Marks};
 use carafe_classfile::{Kind, attribute};
 use carafe_heap::Ref;
 
@@ -91,7 +91,7 @@ fn for_name(thread: &mut Thread, name: Local, initialize: bool, loader: Local) -
         throw!(thread, "java/lang/ClassNotFoundException", "{}", strings::to_text(name.get()));
     }
     let name = class::internal_name(given);
-    if !Grammar::MODERN.is_class_name(&name) || name.len() > u16::MAX.into() {
+    if !Grammar::MODERN.is_class_name(&name, Marks::of(&name)) || name.len() > u16::MAX.into() {
         throw!(thread, "java/lang/ClassNotFoundException", "{}", simd_cesu8::mutf8::decode_lossy(&name));
     }
     let class = class::load_or(thread, class::loaders::of(loader.get()), &name, class::Missing::Exception)?;

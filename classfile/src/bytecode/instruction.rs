@@ -69,9 +69,21 @@ pub enum Instruction<'a> {
 
 impl Instruction<'_> {
     /// Whether the next instruction can run directly after this one. It does not after `Jsr`.
+    #[inline]
     pub fn falls_through(&self) -> bool {
         use Instruction::*;
         !matches!(self, Goto(_) | Jsr(_) | Ret(_) | Switch(_) | Return(_) | Throw)
+    }
+
+    /// Calls `visit` with each of [`Instruction::targets`], which costs nothing where the instruction is known.
+    #[inline(always)]
+    pub fn try_each_target<E>(self, mut visit: impl FnMut(u32) -> Result<(), E>) -> Result<(), E> {
+        use Instruction::*;
+        match self {
+            If(_, to) | IfCompare(_, to) | IfNull(_, to) | IfSame(_, to) | Goto(to) | Jsr(to) => visit(to),
+            Switch(switch) => Switch(switch).targets().try_for_each(visit),
+            _ => Ok(()),
+        }
     }
 
     /// Every bytecode index that the instruction names as a target.

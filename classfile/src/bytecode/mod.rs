@@ -26,7 +26,7 @@ impl From<crate::Error> for Malformed {
 }
 
 /// The instruction at `bci`, and the index of the next. Its targets lie within the code.
-#[inline]
+#[inline(always)]
 pub fn decode(code: &[u8], bci: u32) -> Result<(Instruction<'_>, u32), CodeError> {
     let mut decoder = Decoder { reader: Reader(code.get(bci as usize..).unwrap_or_default()), bci, length: code.len() };
     match decoder.instruction() {
@@ -54,6 +54,7 @@ const KINDS: [Kind; 8] =
 const CONDITIONS: [Condition; 6] =
     [Condition::Eq, Condition::Ne, Condition::Lt, Condition::Ge, Condition::Gt, Condition::Le];
 
+#[derive(Clone, Copy)]
 struct Decoder<'a> {
     reader: Reader<'a>,
     bci: u32,
@@ -61,7 +62,7 @@ struct Decoder<'a> {
 }
 
 impl<'a> Decoder<'a> {
-    #[inline]
+    #[inline(always)]
     fn instruction(&mut self) -> Result<Instruction<'a>, Malformed> {
         use BinaryOp::*;
         use Instruction::*;
@@ -111,7 +112,11 @@ impl<'a> Decoder<'a> {
             JSR => Jsr(self.near_target()?),
             JSR_W => Jsr(self.far_target()?),
             RET => Ret(self.reader.u8()?.into()),
-            TABLESWITCH | LOOKUPSWITCH => Switch(self.switch(op == TABLESWITCH)?),
+            TABLESWITCH | LOOKUPSWITCH => {
+                let switch;
+                (switch, self.reader) = self.switch(op == TABLESWITCH)?;
+                Switch(switch)
+            }
             IRETURN..=ARETURN => Return(KINDS[from(IRETURN)]),
             RETURN => Return(Kind::Void),
             GETSTATIC => GetStatic(self.reader.u16()?),
@@ -147,21 +152,25 @@ impl<'a> Decoder<'a> {
         })
     }
 
+    #[inline]
     fn near_target(&mut self) -> Result<u32, Malformed> {
         let offset = self.reader.u16()? as i16;
         self.within(self.bci.wrapping_add_signed(offset.into()))
     }
 
+    #[inline]
     fn far_target(&mut self) -> Result<u32, Malformed> {
         let offset = self.reader.u32()?;
         self.within(self.bci.wrapping_add(offset))
     }
 
+    #[inline]
     fn within(&self, target: u32) -> Result<u32, Malformed> {
         if (target as usize) < self.length { Ok(target) } else { Err(Malformed("Illegal target of jump or branch")) }
     }
 
-    fn switch(&mut self, is_table: bool) -> Result<Switch<'a>, Malformed> {
+    /// Works on a copy of the decoder, so that the original can stay in registers.
+    fn switch(mut self, is_table: bool) -> Result<(Switch<'a>, Reader<'a>), Malformed> {
         self.reader.take(3 - self.bci as usize % 4)?;
         let default = self.far_target()?;
         let first = self.reader.u32()? as i32;
@@ -176,6 +185,6 @@ impl<'a> Decoder<'a> {
         };
         let switch = Switch { default, low, bci: self.bci, words: self.reader.take(4 * words)?.as_chunks().0 };
         switch.cases().try_for_each(|(_, target)| self.within(target).map(drop))?;
-        Ok(switch)
+        Ok((switch, self.reader))
     }
 }

@@ -45,6 +45,7 @@ impl<'a> Checker<'_, 'a> {
     fn each<'b>(
         &self,
         attributes: Attributes<'b>,
+        place: &str,
         mut check: impl FnMut(&[u8], &'b [u8]) -> Result<bool, Error>,
     ) -> Result<(), Error> {
         let mut seen: SmallVec<[&[u8]; 8]> = SmallVec::new();
@@ -52,7 +53,7 @@ impl<'a> Checker<'_, 'a> {
             let name = self.class.pool.utf8(name)?;
             let Some((since, repeats)) = rules(name) else { continue };
             if since <= self.class.version.major && check(name, bytes)? && !repeats {
-                require!(!seen.contains(&name), "Multiple '{}' attributes", text(name));
+                require!(!seen.contains(&name), "Multiple {} attributes{place}", text(name));
                 seen.push(name);
             }
         }
@@ -71,18 +72,28 @@ impl<'a> Checker<'_, 'a> {
 
     fn class_list(&self, name: &[u8], bytes: &[u8]) -> Result<(), Error> {
         table(name, bytes, 2)?;
-        classes(bytes).try_for_each(|class| self.class.pool.class_name(class).map(drop))
+        let what = match name {
+            NEST_MEMBERS => "Nest member class_info_index",
+            PERMITTED_SUBCLASSES => "Permitted subclass class_info_index",
+            _ => "Exception name",
+        };
+        classes(bytes).try_for_each(|class| self.class_entry(what, class))
+    }
+
+    fn class_entry(&self, what: &str, index: u16) -> Result<(), Error> {
+        require!(self.class.pool.class_name(index).is_ok(), "{what} {index} has bad constant type");
+        Ok(())
     }
 
     pub(super) fn field_attributes(&self, field: &Field<'_>) -> Result<(), Error> {
-        self.each(field.attributes, |name, bytes| match name {
+        self.each(field.attributes, " for field", |name, bytes| match name {
             CONSTANT_VALUE => Ok(field.access & access::STATIC != 0),
             _ => self.common(name, bytes),
         })
     }
 
     pub(super) fn method_attributes(&self, method: &Method<'_>) -> Result<(), Error> {
-        self.each(method.attributes, |name, bytes| {
+        self.each(method.attributes, " for method", |name, bytes| {
             match name {
                 EXCEPTIONS => self.class_list(name, bytes)?,
                 METHOD_PARAMETERS => length(name, bytes, 1 + 4 * bytes.first().map_or(0, |&count| usize::from(count)))?,
@@ -95,7 +106,7 @@ impl<'a> Checker<'_, 'a> {
 
     pub(super) fn code_attributes(&self, code: &Code<'_>) -> Result<(), Error> {
         let (mut variables, mut generic) = (SmallVec::<[_; 16]>::new(), SmallVec::<[_; 16]>::new());
-        self.each(code.attributes, |name, bytes| {
+        self.each(code.attributes, " for code", |name, bytes| {
             match name {
                 LINE_NUMBER_TABLE => {
                     table(name, bytes, 4)?;
@@ -107,16 +118,22 @@ impl<'a> Checker<'_, 'a> {
                     let keys = if name == LOCAL_VARIABLE_TABLE { &mut variables } else { &mut generic };
                     for variable in local_variables(bytes) {
                         self.local_variable(name, code, variable)?;
-                        keys.push((variable.start, variable.length, variable.slot, variable.name));
+                        let parts = [variable.start, variable.length, variable.slot, variable.name];
+                        keys.push(parts.into_iter().fold(0, |key, part| key << 16 | u64::from(part)));
                     }
                 }
                 _ => return Ok(name == STACK_MAP_TABLE),
             }
             Ok(true)
         })?;
-        let name = |(.., name): (u16, u16, u16, u16)| text(self.class.utf8(name));
+        let name = |key: u64| text(self.class.utf8(key as u16));
         variables.sort_unstable();
-        if let Some(key) = duplicate(variables.iter().copied()).filter(|_| self.class.version.major >= 49) {
+        if let Some(key) = variables
+            .windows(2)
+            .find(|pair| pair[0] == pair[1])
+            .map(|pair| pair[0])
+            .filter(|_| self.class.version.major >= 49)
+        {
             return Err(Error::format(format!("Duplicated LocalVariableTable attribute entry '{}'", name(key))));
         }
         for key in generic.into_iter().filter(|_| !variables.is_empty()) {
@@ -134,18 +151,21 @@ impl<'a> Checker<'_, 'a> {
         require!(usize::from(start) < code.bytes.len(), "Invalid pc {start} in {}", text(table));
         let end = usize::from(start) + usize::from(length);
         require!(end <= code.bytes.len(), "Invalid length {length} in {}", text(table));
-        let (name, descriptor) = (self.class.pool.utf8(name)?, self.class.pool.utf8(descriptor)?);
-        let is_generic = table == LOCAL_VARIABLE_TYPE_TABLE;
-        let descriptor = if is_generic { b"I" } else { descriptor };
-        self.field_signature(name, descriptor)?;
-        let end = u32::from(slot) + u32::from(Kind::of(descriptor).slots());
+        let kind = match table {
+            LOCAL_VARIABLE_TYPE_TABLE => {
+                self.field_name(name).and(self.class.pool.utf8(descriptor)).map(|_| Kind::Int)?
+            }
+            _ => self.field_signature(name, descriptor).map(|()| Kind::of(self.class.utf8(descriptor)))?,
+        };
+        let end = u32::from(slot) + u32::from(kind.slots());
         require!(end <= code.max_locals.into(), "Invalid index {slot} in {}", text(table));
         Ok(())
     }
 
     pub(super) fn class_attributes(&self) -> Result<(), Error> {
         let (class, pool) = (self.class, &self.class.pool);
-        self.each(class.attributes, |name, bytes| {
+        let (mut has_nest_host, mut has_nest_members) = (false, false);
+        self.each(class.attributes, "", |name, bytes| {
             match name {
                 SOURCE_FILE => pool.utf8(index(bytes)?).map(drop)?,
                 SOURCE_DEBUG_EXTENSION => {}
@@ -159,13 +179,16 @@ impl<'a> Checker<'_, 'a> {
                 }
                 BOOTSTRAP_METHODS => self.bootstrap_methods(bytes)?,
                 NEST_HOST => {
-                    pool.class_name(index(bytes)?)?;
-                    require!(
-                        class.attribute(NEST_MEMBERS).is_none(),
-                        "Conflicting NestHost and NestMembers attributes"
-                    );
+                    require!(!has_nest_members, "Conflicting NestMembers and NestHost attributes");
+                    length(name, bytes, 2)?;
+                    self.class_entry("Nest-host class_info_index", index(bytes)?)?;
+                    has_nest_host = true;
                 }
-                NEST_MEMBERS => self.class_list(name, bytes)?,
+                NEST_MEMBERS => {
+                    require!(!has_nest_host, "Conflicting NestHost and NestMembers attributes");
+                    self.class_list(name, bytes)?;
+                    has_nest_members = true;
+                }
                 PERMITTED_SUBCLASSES => {
                     require!(class.access & access::FINAL == 0, "PermittedSubclasses attribute in final class");
                     self.class_list(name, bytes)?;
@@ -184,7 +207,7 @@ impl<'a> Checker<'_, 'a> {
             table(INNER_CLASSES, bytes, 8)?;
         }
         for InnerClass { inner, outer, name, access } in inner_classes(bytes) {
-            require!(pool.class_name(inner).is_ok(), "inner_class_info_index {inner} has bad constant type");
+            self.class_entry("inner_class_info_index", inner)?;
             let fits = outer == 0 || pool.class_name(outer).is_ok_and(|name| !name.starts_with(b"["));
             require!(fits, "outer_class_info_index {outer} has bad constant type");
             require!(name == 0 || pool.utf8(name).is_ok(), "inner_name_index {name} has bad constant type");
@@ -215,11 +238,20 @@ impl<'a> Checker<'_, 'a> {
     fn record(&self, bytes: &[u8]) -> Result<(), Error> {
         let (mut count, mut size) = (0u16, 2);
         for RecordComponent { name, descriptor, attributes } in record_components(bytes) {
-            self.field_signature(self.class.pool.utf8(name)?, self.class.pool.utf8(descriptor)?)?;
-            self.each(attributes, |name, bytes| self.common(name, bytes))?;
+            for (index, what) in [(name, "name"), (descriptor, "descriptor")] {
+                require!(
+                    self.text(index).is_ok(),
+                    "Invalid constant pool index {index} for {what} in Record attribute"
+                );
+            }
+            self.field_signature(name, descriptor)?;
+            self.each(attributes, " for Record component", |name, bytes| self.common(name, bytes))?;
             (count, size) = (count + 1, size + 6 + attributes.0.len());
         }
-        require!(bytes.starts_with(&count.to_be_bytes()) && size == bytes.len(), "Record attribute has wrong length");
+        if !bytes.starts_with(&count.to_be_bytes()) {
+            return Err(Error::TRUNCATED);
+        }
+        require!(size == bytes.len(), "Record attribute has wrong length");
         Ok(())
     }
 }

@@ -4,8 +4,11 @@ mod attributes;
 mod flags;
 mod names;
 
-pub use names::{Grammar, is_utf8};
+pub use names::{Grammar, Marks, is_utf8};
 
+use std::cell::Cell;
+
+use crate::error::CLASS;
 use crate::{ClassFile, Constant, Error, Field, Kind, Method, ReferenceKind, access, attribute, descriptor};
 
 /// A method's arguments, the receiver included, may fill this many slots (JVMS 4.3.3).
@@ -14,7 +17,7 @@ const MAX_ARGUMENT_SLOTS: u32 = 255;
 impl ClassFile<'_> {
     /// Checks names, descriptors, flags and attributes. The JDK's own classes are trusted to pass.
     pub fn check(&self) -> Result<(), Error> {
-        let checker = Checker { class: self, grammar: Grammar::of_version(self.version.major) };
+        let checker = Checker { class: self, grammar: Grammar::of_version(self.version.major), texts: survey(self)? };
         checker.constants()?;
         checker.header()?;
         self.fields.iter().try_for_each(|field| checker.field(field))?;
@@ -28,6 +31,16 @@ impl ClassFile<'_> {
 struct Checker<'c, 'a> {
     class: &'c ClassFile<'a>,
     grammar: Grammar,
+    /// By pool index.
+    texts: Vec<Text>,
+}
+
+/// What is known of a `Utf8` entry.
+#[derive(Clone, Default)]
+struct Text {
+    marks: Marks,
+    /// Once it has passed as a descriptor: one more than the slots of its parameters, or 1 for a field's.
+    checked: Cell<u16>,
 }
 
 fn text(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
@@ -44,23 +57,38 @@ macro_rules! require {
 }
 use require;
 
-impl Checker<'_, '_> {
+fn survey(class: &ClassFile<'_>) -> Result<Vec<Text>, Error> {
+    let mut texts = vec![Text::default(); class.pool.entries.len()];
+    for (text, constant) in texts.iter_mut().zip(&class.pool.entries) {
+        if let Constant::Utf8(bytes) = constant {
+            text.marks = Marks::of(bytes);
+            let is_legal = text.marks.is_plain() || is_utf8(bytes, class.version.major < 48);
+            require!(is_legal, "Illegal UTF8 string in constant pool");
+        }
+    }
+    Ok(texts)
+}
+
+impl<'a> Checker<'_, 'a> {
+    #[inline]
+    fn text(&self, index: u16) -> Result<(&'a [u8], &Text), Error> {
+        Ok((self.class.pool.utf8(index)?, &self.texts[usize::from(index)]))
+    }
+
     fn constants(&self) -> Result<(), Error> {
         let pool = &self.class.pool;
         let bootstraps = self.class.attribute(attribute::BOOTSTRAP_METHODS).filter(|_| self.class.version.major >= 51);
         let bootstraps = bootstraps.map(|bytes| attribute::bootstrap_methods(bytes).count());
-        for (index, &constant) in pool.entries.iter().enumerate() {
+        for &constant in &pool.entries {
             match constant {
-                Constant::Utf8(bytes) => {
-                    require!(is_utf8(bytes, self.class.version.major < 48), "Illegal UTF8 string in constant pool")
-                }
+                Constant::Utf8(_) => continue,
                 Constant::Class { name } => {
-                    let name = pool.utf8(name)?;
-                    require!(self.grammar.is_class_name(name), "Illegal class name \"{}\"", text(name));
+                    let (name, known) = self.text(name)?;
+                    require!(self.grammar.is_class_name(name, known.marks), "Illegal class name \"{}\"", text(name));
                 }
-                Constant::NameAndType { .. } => match pool.name_and_type(index as u16)? {
-                    (name, descriptor @ [b'(', ..]) => self.method_signature(name, descriptor).map(drop)?,
-                    (name, descriptor) => self.field_signature(name, descriptor)?,
+                Constant::NameAndType { name, descriptor } => match pool.utf8(descriptor)? {
+                    [b'(', ..] => self.method_signature(name, descriptor).map(drop)?,
+                    _ => self.field_signature(name, descriptor)?,
                 },
                 Constant::Field { name_and_type, .. } | Constant::Dynamic { name_and_type, .. } => {
                     let (name, descriptor) = pool.name_and_type(name_and_type)?;
@@ -72,11 +100,15 @@ impl Checker<'_, '_> {
                 | Constant::InterfaceMethod { name_and_type, .. }
                 | Constant::InvokeDynamic { name_and_type, .. } => {
                     let (name, descriptor) = pool.name_and_type(name_and_type)?;
-                    if !descriptor.starts_with(b"(") {
+                    let is_special = matches!(constant, Constant::Method { .. }) && name.starts_with(b"<");
+                    require!(
+                        !is_special || name == b"<init>",
+                        "Bad method name at constant pool index {name_and_type}"
+                    );
+                    if !descriptor.starts_with(b"(") || is_special && descriptor::result_kind(descriptor) != Kind::Void
+                    {
                         return Err(illegal_signature("Method", name, descriptor));
                     }
-                    let is_initialiser = matches!(constant, Constant::Method { .. }) && name == b"<clinit>";
-                    require!(!is_initialiser, "Bad method name at constant pool index {name_and_type}");
                 }
                 Constant::MethodHandle { kind, member } if !kind.is_field() => {
                     let constructs = kind == ReferenceKind::NewInvokeSpecial;
@@ -85,12 +117,7 @@ impl Checker<'_, '_> {
                     let what = if constructs { "constructor" } else { "method" };
                     require!(fits, "Bad {what} name at constant pool index {member}");
                 }
-                Constant::MethodType { descriptor } => {
-                    let descriptor = pool.utf8(descriptor)?;
-                    self.grammar
-                        .method_slots(descriptor)
-                        .ok_or_else(|| illegal_signature("Method", b"", descriptor))?;
-                }
+                Constant::MethodType { descriptor } => self.method_descriptor(b"", descriptor).map(drop)?,
                 _ => {}
             }
             if let Constant::Dynamic { bootstrap, .. } | Constant::InvokeDynamic { bootstrap, .. } = constant {
@@ -103,7 +130,11 @@ impl Checker<'_, '_> {
 
     fn header(&self) -> Result<(), Error> {
         let class = self.class;
-        require!(flags::fit_class(class.access, class.version), "Illegal class modifiers 0x{:X}", class.access);
+        require!(
+            flags::fit_class(class.access, class.version),
+            "Illegal class modifiers in class {CLASS}: 0x{:X}",
+            class.access
+        );
         require!(!class.name().starts_with(b"["), "Bad class name");
         require!(!class.name().ends_with(b"/"), "Illegal class name \"{}\"", text(class.name()));
         let parent = class.super_name().unwrap_or_default();
@@ -118,30 +149,47 @@ impl Checker<'_, '_> {
         }
     }
 
-    fn field_signature(&self, name: &[u8], descriptor: &[u8]) -> Result<(), Error> {
-        require!(self.grammar.is_field_name(name), "Illegal field name \"{}\"", text(name));
-        let legal = self.grammar.is_field_descriptor(descriptor);
-        if legal { Ok(()) } else { Err(illegal_signature("Field", name, descriptor)) }
+    #[inline]
+    fn field_name(&self, name: u16) -> Result<&'a [u8], Error> {
+        let (name, known) = self.text(name)?;
+        require!(self.grammar.is_field_name(name, known.marks), "Illegal field name \"{}\"", text(name));
+        Ok(name)
+    }
+
+    fn field_signature(&self, name: u16, descriptor: u16) -> Result<(), Error> {
+        let (name, (descriptor, known)) = (self.field_name(name)?, self.text(descriptor)?);
+        if descriptor.starts_with(b"(")
+            || known.checked.get() == 0 && !self.grammar.is_field_descriptor(descriptor, known.marks)
+        {
+            return Err(illegal_signature("Field", name, descriptor));
+        }
+        known.checked.set(1);
+        Ok(())
     }
 
     /// Gives the slots that the parameters take.
-    fn method_signature(&self, name: &[u8], descriptor: &[u8]) -> Result<u32, Error> {
-        require!(self.grammar.is_method_name(name), "Illegal method name \"{}\"", text(name));
-        let fits_name = match name {
-            b"<clinit>" if self.class.version.major >= 51 => descriptor == b"()V",
-            [b'<', ..] => descriptor::result(descriptor) == b"V",
-            _ => true,
-        };
-        let slots = self.grammar.method_slots(descriptor).filter(|_| fits_name);
-        slots.ok_or_else(|| illegal_signature("Method", name, descriptor))
+    fn method_signature(&self, name: u16, descriptor: u16) -> Result<u32, Error> {
+        let (name, known) = self.text(name)?;
+        require!(self.grammar.is_method_name(name, known.marks), "Illegal method name \"{}\"", text(name));
+        self.method_descriptor(name, descriptor)
+    }
+
+    fn method_descriptor(&self, name: &[u8], descriptor: u16) -> Result<u32, Error> {
+        let (descriptor, known) = self.text(descriptor)?;
+        if known.checked.get() == 0 || !descriptor.starts_with(b"(") {
+            let slots = self.grammar.method_slots(descriptor, known.marks);
+            let slots = slots.ok_or_else(|| illegal_signature("Method", name, descriptor))?;
+            known.checked.set(u16::try_from(slots + 1).unwrap_or(u16::MAX));
+        }
+        Ok(u32::from(known.checked.get()) - 1)
     }
 
     fn field(&self, field: &Field<'_>) -> Result<(), Error> {
         let class = self.class;
         let fits = flags::fit_field(field.access, class.is_interface(), class.version);
-        require!(fits, "Illegal field modifiers 0x{:X}", field.access);
+        require!(fits, "Illegal field modifiers in class {CLASS}: 0x{:X}", field.access);
         let descriptor = class.utf8(field.descriptor);
-        self.field_signature(class.utf8(field.name), descriptor)?;
+        self.field_signature(field.name, field.descriptor)?;
         if field.access & access::STATIC != 0 && field.attributes.find(&class.pool, attribute::CONSTANT_VALUE).is_some()
         {
             let fits = match (Kind::of(descriptor).on_stack(), class.pool.get(field.constant_value)) {
@@ -160,11 +208,20 @@ impl Checker<'_, '_> {
     fn method(&self, method: &Method<'_>) -> Result<(), Error> {
         let class = self.class;
         let name = class.utf8(method.name);
-        let slots = self.method_signature(name, class.utf8(method.descriptor))?;
         require!(!class.is_interface() || name != b"<init>", "Interface cannot have a method named <init>");
+        let (slots, descriptor) =
+            (self.method_signature(method.name, method.descriptor)?, class.utf8(method.descriptor));
+        let fits_name = match name {
+            b"<clinit>" if class.version.major >= 51 => descriptor == b"()V",
+            [b'<', ..] => descriptor::result_kind(descriptor) == Kind::Void,
+            _ => true,
+        };
+        if !fits_name {
+            return Err(illegal_signature("Method", name, descriptor));
+        }
         let fits = name == b"<clinit>"
             || flags::fit_method(method.access, name == b"<init>", class.is_interface(), class.version);
-        require!(fits, "Method {} has illegal modifiers 0x{:X}", text(name), method.access);
+        require!(fits, "Method {} in class {CLASS} has illegal modifiers: 0x{:X}", text(name), method.access);
         let slots = slots + u32::from(method.access & access::STATIC == 0);
         require!(slots <= MAX_ARGUMENT_SLOTS, "Too many arguments in method signature");
         if let Some(code) = &method.code {
@@ -191,5 +248,12 @@ fn duplicate<T: Ord + Copy>(items: impl Iterator<Item = T>) -> Option<T> {
 
 #[cold]
 fn illegal_signature(what: &str, name: &[u8], descriptor: &[u8]) -> Error {
-    Error::format(format!("{what} \"{}\" has illegal signature \"{}\"", text(name), text(descriptor)))
+    let has_bad_name = descriptor.split_inclusive(|&byte| byte == b';').any(|part| {
+        let name = part.strip_suffix(b";").and_then(|part| part.splitn(2, |&byte| byte == b'L').nth(1));
+        name.is_some_and(|name| !Grammar::MODERN.is_class_name(name, Marks::of(name)))
+    });
+    Error::format(match has_bad_name {
+        true => "Class name is empty or contains illegal character in descriptor".into(),
+        false => format!("{what} \"{}\" in class {CLASS} has illegal signature \"{}\"", text(name), text(descriptor)),
+    })
 }

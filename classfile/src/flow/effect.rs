@@ -14,7 +14,7 @@ pub struct Effect {
 }
 
 /// The effect of `instruction`, or `None` if it names an unsuitable constant.
-#[inline]
+#[inline(always)]
 pub fn effect(instruction: &Instruction<'_>, pool: &dyn Pool) -> Option<Effect> {
     use Instruction::*;
     let field = |index| pool.descriptor(index).map(Kind::of);

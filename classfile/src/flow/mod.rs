@@ -85,7 +85,9 @@ pub fn stack_depths(body: &Body<'_>) -> Result<Vec<u16>, CodeError> {
     }) {
         loop {
             let fail = |reason| CodeError { bci, reason };
-            let known = depths.get_mut(bci as usize).ok_or(fail(FALLS_OFF))?;
+            let Some(known) = depths.get_mut(bci as usize) else {
+                return Err(fail(FALLS_OFF));
+            };
             match std::mem::replace(known, depth) {
                 UNREACHED => {}
                 earlier if earlier == depth => break,
@@ -98,7 +100,10 @@ pub fn stack_depths(body: &Body<'_>) -> Result<Vec<u16>, CodeError> {
             let Effect { pops, pushes, .. } = effect(&instruction, body.pool).ok_or(fail(BAD_CONSTANT))?;
             let rest = depth.checked_sub(pops).ok_or(fail(UNDERFLOW))?;
             depth = rest.checked_add(pushes).filter(|&depth| depth <= body.max_stack).ok_or(fail(OVERFLOW))?;
-            instruction.targets().for_each(|target| pending.push((target, depth)));
+            instruction.try_each_target(|target| {
+                pending.push((target, depth));
+                Ok(())
+            })?;
             if !instruction.falls_through() {
                 break;
             }

@@ -37,7 +37,7 @@ impl<H: Hierarchy> Verifier<'_, '_, H> {
             if matches!(instruction, Instruction::Invoke(InvokeKind::Special, _)) && self.frame.locals_changed {
                 self.check_handlers(maps, &caught)?;
             }
-            instruction.targets().try_for_each(|target| self.check_jump(maps, target, None))?;
+            instruction.try_each_target(|target| self.check_jump(maps, target, None))?;
             (reachable, bci) = (instruction.falls_through(), next);
         }
         require(!reachable, "Control flow falls through code end")?;
@@ -62,7 +62,7 @@ impl<H: Hierarchy> Verifier<'_, '_, H> {
         let frame = &mut *self.frame;
         let (given, rest) = frame.locals.split_at_mut(declared.locals.len());
         given.copy_from_slice(&maps.locals[declared.locals.clone()]);
-        rest.fill(Type::Top);
+        rest.fill(Type::TOP);
         frame.stack.clear();
         frame.stack.extend_from_slice(&maps.stacks[declared.stack.clone()]);
         (frame.constructing, frame.locals_changed) = (declared.constructing, true);
@@ -100,7 +100,9 @@ impl<H: Hierarchy> Verifier<'_, '_, H> {
             return reject_because(what, "Current frame's stack size doesn't match stackmap.".into());
         }
         for (index, &wanted) in maps.locals[declared.locals.clone()].iter().enumerate() {
-            self.assign(self.frame.locals[index], wanted, what)?;
+            if self.frame.locals[index] != wanted {
+                self.assign(self.frame.locals[index], wanted, what)?;
+            }
         }
         for (index, &wanted) in stack.iter().enumerate() {
             self.assign(caught.unwrap_or_else(|| self.frame.stack[index]), wanted, what)?;

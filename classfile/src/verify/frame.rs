@@ -36,8 +36,13 @@ impl<H: Hierarchy> Verifier<'_, '_, H> {
         reject_because(what, format!("Type {} is not assignable to {wanted}", self.types.show(found)))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn assign(&mut self, found: Type, wanted: Type, what: &'static str) -> Verdict {
+        if found == wanted { Ok(()) } else { self.widen(found, wanted, what) }
+    }
+
+    #[inline(never)]
+    fn widen(&mut self, found: Type, wanted: Type, what: &'static str) -> Verdict {
         if self.types.is_assignable(found, wanted)? {
             Ok(())
         } else {
@@ -65,7 +70,7 @@ impl<H: Hierarchy> Verifier<'_, '_, H> {
     #[inline]
     pub(super) fn pop(&mut self, wanted: Type) -> Verdict<Type> {
         let mut found = self.pop_slot()?;
-        if found == Type::Half {
+        if found == Type::HALF {
             found = self.pop_slot()?;
         }
         self.assign(found, wanted, BAD_OPERAND).map(|()| found)
@@ -108,13 +113,13 @@ impl<H: Hierarchy> Verifier<'_, '_, H> {
         if locals[first] == stored {
             return Ok(());
         }
-        if locals[first] == Type::Half {
-            locals[first - 1] = Type::Top;
+        if locals[first] == Type::HALF {
+            locals[first - 1] = Type::TOP;
         }
         if locals[last].is_wide() {
-            locals[last + 1] = Type::Top;
+            locals[last + 1] = Type::TOP;
         }
-        locals[last] = Type::Half;
+        locals[last] = Type::HALF;
         locals[first] = stored;
         self.frame.locals_changed = true;
         Ok(())
@@ -124,11 +129,11 @@ impl<H: Hierarchy> Verifier<'_, '_, H> {
         let (count, pushed) = op.shuffle();
         let stack = &mut self.frame.stack;
         let Some(base) = stack.len().checked_sub(count) else { return reject(UNDERFLOW) };
-        let mut popped = [Type::Int; 4];
+        let mut popped = [Type::INT; 4];
         popped[..count].copy_from_slice(&stack[base..]);
         // The slots move in two groups, one starting at the bottom and one at the first slot that is pushed back.
-        let splits = popped[0] == Type::Half || pushed.first().is_some_and(|&first| popped[first] == Type::Half);
-        require(!splits && !popped.contains(&Type::Top), BAD_OPERAND)?;
+        let splits = popped[0] == Type::HALF || pushed.first().is_some_and(|&first| popped[first] == Type::HALF);
+        require(!splits && !popped.contains(&Type::TOP), BAD_OPERAND)?;
         stack.truncate(base);
         stack.extend(pushed.iter().map(|&position| popped[position]));
         self.check_depth()

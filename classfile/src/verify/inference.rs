@@ -21,7 +21,7 @@ struct Solution<'g> {
 }
 
 fn return_addresses(frame: &Frame) -> impl Iterator<Item = (usize, &Type)> {
-    frame.locals.iter().chain(&frame.stack).enumerate().filter(|(_, slot)| matches!(slot, Type::ReturnAddress(_)))
+    frame.locals.iter().chain(&frame.stack).enumerate().filter(|(_, slot)| slot.address().is_some())
 }
 
 impl<H: Hierarchy> Verifier<'_, '_, H> {
@@ -57,12 +57,13 @@ impl<H: Hierarchy> Verifier<'_, '_, H> {
         }
         let goes_on = |bci: u32| require((bci as usize) < self.code.bytes.len(), "Falling off the end of the code");
         if let Instruction::Ret(local) = last {
-            let spent @ Type::ReturnAddress(address) = self.local(local)? else {
+            let spent = self.local(local)?;
+            let Some(address) = spent.address() else {
                 return reject("Register does not contain return address");
             };
-            goes_on(address.into())?;
-            self.frame.replace(spent, Type::Top);
-            return self.reach(solution, solution.graph.block_at(address.into()));
+            goes_on(address)?;
+            self.frame.replace(spent, Type::TOP);
+            return self.reach(solution, solution.graph.block_at(address));
         }
         if last.falls_through() {
             goes_on(block.end)?;
@@ -75,7 +76,7 @@ impl<H: Hierarchy> Verifier<'_, '_, H> {
             return Ok(());
         }
         require(self.code.max_stack > 0, "Operand stack overflow")?;
-        let (code, stack) = (self.code, std::mem::replace(&mut self.frame.stack, vec![Type::Top]));
+        let (code, stack) = (self.code, std::mem::replace(&mut self.frame.stack, vec![Type::TOP]));
         for (index, handler) in code.handlers.iter().enumerate().filter(|(_, handler)| handler.covers(block.start)) {
             self.frame.stack[0] = solution.caught[index];
             self.reach(solution, solution.graph.block_at(handler.handler.into()))?;
@@ -106,11 +107,11 @@ impl<H: Hierarchy> Verifier<'_, '_, H> {
             let merged = self.types.merge(*old, new)?;
             changed |= std::mem::replace(old, merged) != merged;
         }
-        require(!entry.stack.contains(&Type::Top), "Mismatched stack types")?;
+        require(!entry.stack.contains(&Type::TOP), "Mismatched stack types")?;
         // A long and a double agree in their second halves only.
         for index in 1..entry.locals.len() {
-            if entry.locals[index] == Type::Half && !entry.locals[index - 1].is_wide() {
-                entry.locals[index] = Type::Top;
+            if entry.locals[index] == Type::HALF && !entry.locals[index - 1].is_wide() {
+                entry.locals[index] = Type::TOP;
             }
         }
         if changed {

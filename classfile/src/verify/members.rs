@@ -19,6 +19,7 @@ pub(super) struct Member {
 }
 
 impl<H: Hierarchy> Verifier<'_, '_, H> {
+    #[inline]
     fn name_and_type(&self, index: u16) -> Verdict<(u16, u16)> {
         match self.types.class.pool.get(index) {
             Constant::NameAndType { name, descriptor } => Ok((name, descriptor)),
@@ -26,6 +27,7 @@ impl<H: Hierarchy> Verifier<'_, '_, H> {
         }
     }
 
+    #[inline]
     fn member(&mut self, class: u16, name_and_type: u16) -> Verdict<(Member, Signature)> {
         let (name, descriptor) = self.name_and_type(name_and_type)?;
         Ok((Member { class: self.types.of_class(class)?, name, descriptor }, self.types.signature(descriptor)))
@@ -35,16 +37,16 @@ impl<H: Hierarchy> Verifier<'_, '_, H> {
     pub(super) fn constant(&mut self, index: u16, wide: bool) -> Verdict<Type> {
         let class = self.types.class;
         let pushed = match class.pool.get(index) {
-            Constant::Integer(_) => Type::Int,
-            Constant::Float(_) => Type::Float,
-            Constant::Long(_) => Type::Long,
-            Constant::Double(_) => Type::Double,
-            Constant::String { .. } => self.types.named(b"java/lang/String"),
+            Constant::Integer(_) => Type::INT,
+            Constant::Float(_) => Type::FLOAT,
+            Constant::Long(_) => Type::LONG,
+            Constant::Double(_) => Type::DOUBLE,
+            Constant::String { .. } => self.types.string,
             Constant::Class { .. } if class.version.major >= 49 => self.types.named(b"java/lang/Class"),
             Constant::MethodHandle { .. } => self.types.named(b"java/lang/invoke/MethodHandle"),
             Constant::MethodType { .. } => self.types.named(b"java/lang/invoke/MethodType"),
             Constant::Dynamic { name_and_type, .. } => {
-                self.types.signature(self.name_and_type(name_and_type)?.1).result.unwrap_or(Type::Top)
+                self.types.signature(self.name_and_type(name_and_type)?.1).result.unwrap_or(Type::TOP)
             }
             _ => return reject(BAD_CONSTANT),
         };
@@ -58,7 +60,7 @@ impl<H: Hierarchy> Verifier<'_, '_, H> {
         };
         let (field, signature) = self.member(class, name_and_type)?;
         require(field.class.dimensions() == 0, "Expecting reference to class")?;
-        Ok((field, signature.result.unwrap_or(Type::Top)))
+        Ok((field, signature.result.unwrap_or(Type::TOP)))
     }
 
     pub(super) fn get_field(&mut self, index: u16) -> Verdict<Type> {
@@ -72,7 +74,7 @@ impl<H: Hierarchy> Verifier<'_, '_, H> {
         self.pop(value)?;
         let object = self.pop_slot()?;
         // A constructor may set its own class's fields before it calls another constructor.
-        if object == Type::UninitializedThis && field.class == Type::CURRENT {
+        if object == Type::UNINITIALIZED_THIS && field.class == Type::CURRENT {
             let class = self.types.class;
             let text = |name, descriptor| (class.utf8(name), class.utf8(descriptor));
             if class.fields.iter().any(|own| text(own.name, own.descriptor) == text(field.name, field.descriptor)) {
@@ -85,7 +87,7 @@ impl<H: Hierarchy> Verifier<'_, '_, H> {
 
     /// JVMS 4.10.1.8: a superclass's protected member may be used from another package only on this class's instances.
     fn check_protected(&mut self, member: Member, object: Type) -> Verdict {
-        let Type::Class(0, owner) = member.class else { return Ok(()) };
+        let (0, Some(owner)) = (member.class.dimensions(), member.class.name()) else { return Ok(()) };
         if object == Type::CURRENT || member.class == Type::CURRENT {
             return Ok(());
         }
@@ -99,12 +101,18 @@ impl<H: Hierarchy> Verifier<'_, '_, H> {
             return Ok(());
         }
         // Any object may pass for an interface, which must not open `Object`'s protected methods to it.
-        let what = "Bad access to protected data";
+        let what = match self.code.bytes[self.bci as usize] {
+            opcode::GETFIELD => "Bad access to protected data in getfield",
+            opcode::PUTFIELD => "Bad access to protected data in putfield",
+            opcode::INVOKEVIRTUAL => "Bad access to protected data in invokevirtual",
+            _ => "Bad access to protected <init> method",
+        };
         require(object != self.types.object, what)?;
         self.assign(object, Type::CURRENT, what)
     }
 
     /// Pops the arguments, and gives the slots that they took.
+    #[inline]
     fn pop_arguments(&mut self, signature: Signature) -> Verdict<usize> {
         let depth = self.frame.stack.len();
         for parameter in signature.parameters().rev() {
@@ -137,9 +145,9 @@ impl<H: Hierarchy> Verifier<'_, '_, H> {
     pub(super) fn invoke(&mut self, kind: InvokeKind, index: u16) -> Verdict {
         let file = self.types.class;
         let takes_interface = kind == InvokeKind::Interface || kind != InvokeKind::Virtual && file.version.major >= 52;
-        let (class, name_and_type, in_interface) = match file.pool.get(index) {
-            Constant::Method { class, name_and_type } if kind != InvokeKind::Interface => (class, name_and_type, false),
-            Constant::InterfaceMethod { class, name_and_type } if takes_interface => (class, name_and_type, true),
+        let (class, name_and_type) = match file.pool.get(index) {
+            Constant::Method { class, name_and_type } if kind != InvokeKind::Interface => (class, name_and_type),
+            Constant::InterfaceMethod { class, name_and_type } if takes_interface => (class, name_and_type),
             _ => return reject(BAD_CONSTANT),
         };
         let (method, signature) = self.member(class, name_and_type)?;
@@ -149,7 +157,7 @@ impl<H: Hierarchy> Verifier<'_, '_, H> {
             (_, [b'<', ..]) => return reject(INTERNAL_METHOD),
             (InvokeKind::Static, _) => {}
             (InvokeKind::Special, _) => {
-                self.check_special(method.class, in_interface)?;
+                self.check_special(method.class)?;
                 self.pop(Type::CURRENT)?;
             }
             (InvokeKind::Virtual, _) => {
@@ -173,30 +181,36 @@ impl<H: Hierarchy> Verifier<'_, '_, H> {
     }
 
     /// `invokespecial` may name this class, a superclass or a direct superinterface.
-    fn check_special(&mut self, owner: Type, in_interface: bool) -> Verdict {
+    fn check_special(&mut self, owner: Type) -> Verdict {
         if owner == Type::CURRENT || self.is_direct_supertype(owner) {
             return Ok(());
         }
-        let fits = self.types.is_assignable(Type::CURRENT, owner)?;
-        require(fits, "Bad invokespecial instruction: current class isn't assignable to reference class.")?;
-        require(
-            !in_interface,
-            "Bad invokespecial instruction: interface method reference is in an indirect superinterface.",
-        )
+        let (hierarchy, name) = (self.types.hierarchy, owner.name().map(|name| self.types.name(name)));
+        let mut ancestry = self.types.ancestry(hierarchy.current());
+        if owner.dimensions() == 0 && ancestry.any(|class| Some(hierarchy.name(class)) == name) {
+            return Ok(());
+        }
+        // This class is assignable to any interface.
+        match self.types.is_assignable(Type::CURRENT, owner)? {
+            true => {
+                reject("Bad invokespecial instruction: interface method to invoke is not in a direct superinterface.")
+            }
+            false => reject("Bad invokespecial instruction: current class isn't assignable to reference class."),
+        }
     }
 
     fn construct(&mut self, constructor: Member) -> Verdict {
         let object = self.pop_reference()?;
-        let initialized = match object {
-            Type::UninitializedThis => {
+        let initialized = match object.creation() {
+            _ if object == Type::UNINITIALIZED_THIS => {
                 let fits = constructor.class == Type::CURRENT
                     || constructor.class == self.types.of_class(self.types.class.super_class)?;
                 require(fits, BAD_CONSTRUCTOR)?;
                 self.frame.constructing = false;
                 Type::CURRENT
             }
-            Type::Uninitialized(bci) => {
-                let Some(&[opcode::NEW, high, low, ..]) = self.code.bytes.get(usize::from(bci)..) else {
+            Some(bci) => {
+                let Some(&[opcode::NEW, high, low, ..]) = self.code.bytes.get(bci as usize..) else {
                     return reject("Expecting new instruction");
                 };
                 let class = self.types.of_class(u16::from_be_bytes([high, low]))?;

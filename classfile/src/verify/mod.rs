@@ -143,13 +143,13 @@ impl<H: Hierarchy> Verifier<'_, '_, H> {
         frame.locals.clear();
         frame.constructing = constructs;
         if self.method.access & access::STATIC == 0 {
-            frame.locals.push(if constructs { Type::UninitializedThis } else { Type::CURRENT });
+            frame.locals.push(if constructs { Type::UNINITIALIZED_THIS } else { Type::CURRENT });
         }
         for parameter in signature.parameters() {
             self.types.parameter(parameter).push_onto(&mut frame.locals);
         }
         let arguments = frame.locals.len();
-        frame.locals.resize(self.code.max_locals.into(), Type::Top);
+        frame.locals.resize(self.code.max_locals.into(), Type::TOP);
         arguments
     }
 

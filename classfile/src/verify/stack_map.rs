@@ -62,7 +62,7 @@ impl<H: Hierarchy> Verifier<'_, '_, H> {
                 248..=250 => {
                     for _ in tag..251 {
                         let last = maps.locals[locals.clone()].last().ok_or_else(|| malformed("bad chop"))?;
-                        locals.end -= 1 + usize::from(*last == Type::Half);
+                        locals.end -= 1 + usize::from(*last == Type::HALF);
                     }
                 }
                 252..=254 => {
@@ -88,7 +88,7 @@ impl<H: Hierarchy> Verifier<'_, '_, H> {
             let bci = next + u32::from(delta);
             require((bci as usize) < self.code.bytes.len(), "StackMapTable error: bad offset")?;
             require(maps.locals.len() <= TYPE_BUDGET, TOO_COMPLEX)?;
-            let constructing = maps.locals[locals.clone()].contains(&Type::UninitializedThis);
+            let constructing = maps.locals[locals.clone()].contains(&Type::UNINITIALIZED_THIS);
             maps.frames.push(Declared { bci, locals: locals.clone(), stack, constructing });
             next = bci + 1;
         }
@@ -106,8 +106,8 @@ impl<H: Hierarchy> Verifier<'_, '_, H> {
         for _ in 0..count {
             let read = match reader.u8()? {
                 tag @ 0..7 => {
-                    use Type::*;
-                    [Top, Int, Float, Double, Long, Null, UninitializedThis][usize::from(tag)]
+                    [Type::TOP, Type::INT, Type::FLOAT, Type::DOUBLE, Type::LONG, Type::NULL, Type::UNINITIALIZED_THIS]
+                        [usize::from(tag)]
                 }
                 7 => self.types.of_class(reader.u16()?).map_err(|_| malformed("bad class index"))?,
                 8 => {
@@ -116,7 +116,7 @@ impl<H: Hierarchy> Verifier<'_, '_, H> {
                         return Err(malformed("bad offset for Uninitialized"));
                     }
                     creations.push(bci);
-                    Type::Uninitialized(bci)
+                    Type::uninitialized(bci)
                 }
                 _ => return Err(malformed("bad verification type")),
             };

@@ -8,21 +8,21 @@ use crate::bytecode::Instruction;
 
 impl<H: Hierarchy> Verifier<'_, '_, H> {
     /// Makes the frame that after `instruction`, which is followed by the one at `next`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn step(&mut self, instruction: &Instruction<'_>, next: u32) -> Verdict {
         use Instruction::*;
         let pushed = match *instruction {
             Nop | Goto(_) => return Ok(()),
-            Null => Type::Null,
-            Int(_) => Type::Int,
-            Long(_) => Type::Long,
-            Float(_) => Type::Float,
-            Double(_) => Type::Double,
+            Null => Type::NULL,
+            Int(_) => Type::INT,
+            Long(_) => Type::LONG,
+            Float(_) => Type::FLOAT,
+            Double(_) => Type::DOUBLE,
             Ldc(index) => self.constant(index, false)?,
             Ldc2(index) => self.constant(index, true)?,
             Load(kind, local) => self.load(kind, local)?,
             Store(Kind::Reference, local) => {
-                let is_address = matches!(self.frame.stack.last(), Some(Type::ReturnAddress(_)));
+                let is_address = self.frame.stack.last().is_some_and(|top| top.address().is_some());
                 let stored = if is_address { self.pop_slot()? } else { self.pop_reference()? };
                 return self.store(local, stored);
             }
@@ -37,14 +37,12 @@ impl<H: Hierarchy> Verifier<'_, '_, H> {
             }
             Negate(kind) => self.pop(Type::primitive(kind))?,
             Convert(from, to) => self.pop_kind(from).map(|()| Type::primitive(to))?,
-            Compare(kind, _) => self.pop_kind(kind).and_then(|()| self.pop_kind(kind)).map(|()| Type::Int)?,
+            Compare(kind, _) => self.pop_kind(kind).and_then(|()| self.pop_kind(kind)).map(|()| Type::INT)?,
             If(..) => return self.pop_kind(Kind::Int),
             IfCompare(..) => return self.pop_kind(Kind::Int).and_then(|()| self.pop_kind(Kind::Int)),
             IfNull(..) | MonitorEnter | MonitorExit => return self.pop_reference().map(drop),
             IfSame(..) => return self.pop_reference().and_then(|_| self.pop_reference().map(drop)),
-            Jsr(_) => {
-                require(self.mode == Mode::Inference, "Bad instruction").map(|()| Type::ReturnAddress(next as u16))?
-            }
+            Jsr(_) => require(self.mode == Mode::Inference, "Bad instruction").map(|()| Type::return_address(next))?,
             Ret(_) => return require(self.mode == Mode::Inference, "Bad instruction"),
             Switch(switch) => {
                 require(switch.cases().is_sorted_by(|a, b| a.0 < b.0), "Bad lookupswitch instruction")?;
@@ -60,12 +58,12 @@ impl<H: Hierarchy> Verifier<'_, '_, H> {
             New(index) => {
                 require(self.types.of_class(index)?.dimensions() == 0, "Illegal new instruction")?;
                 // An object left over from an earlier pass must not be initialised along with this one.
-                let fresh = Type::Uninitialized(self.bci as u16);
+                let fresh = Type::uninitialized(self.bci as u16);
                 require(!self.frame.stack.contains(&fresh), "Uninitialized object exists on backwards branch")?;
-                self.frame.replace(fresh, Type::Top);
+                self.frame.replace(fresh, Type::TOP);
                 fresh
             }
-            NewArray(kind) => self.pop_kind(Kind::Int).map(|()| Type::Primitives(1, kind))?,
+            NewArray(kind) => self.pop_kind(Kind::Int).map(|()| Type::primitives(1, kind))?,
             NewReferenceArray(index) => {
                 let element = self.types.of_class(index)?;
                 require(
@@ -85,7 +83,7 @@ impl<H: Hierarchy> Verifier<'_, '_, H> {
                 array
             }
             ArrayLength => match self.pop_slot()? {
-                array if array == Type::Null || array.dimensions() > 0 => Type::Int,
+                array if array == Type::NULL || array.dimensions() > 0 => Type::INT,
                 other => return self.mismatch("Bad type on operand stack in arraylength", other, "array type"),
             },
             Throw => {
@@ -95,7 +93,7 @@ impl<H: Hierarchy> Verifier<'_, '_, H> {
             CheckCast(index) => self.pop_kind(Kind::Reference).and_then(|()| self.types.of_class(index))?,
             InstanceOf(index) => {
                 self.types.of_class(index)?;
-                self.pop_kind(Kind::Reference).map(|()| Type::Int)?
+                self.pop_kind(Kind::Reference).map(|()| Type::INT)?
             }
         };
         self.push(pushed)
@@ -105,12 +103,13 @@ impl<H: Hierarchy> Verifier<'_, '_, H> {
     fn pop_element(&mut self, kind: Kind) -> Verdict<Type> {
         self.pop_kind(Kind::Int)?;
         match (self.pop_slot()?, kind) {
-            (Type::Null, Kind::Reference) => Ok(Type::Null),
+            (Type::NULL, Kind::Reference) => Ok(Type::NULL),
             (array, Kind::Reference) if array.reference_dimensions() > 0 => {
                 Ok(array.with_dimensions(array.dimensions() - 1))
             }
-            (Type::Null, _) | (Type::Primitives(1, Kind::Boolean), Kind::Byte) => Ok(Type::primitive(kind)),
-            (array, _) if array == Type::Primitives(1, kind) => Ok(Type::primitive(kind)),
+            (Type::NULL, _) => Ok(Type::primitive(kind)),
+            (array, Kind::Byte) if array == Type::primitives(1, Kind::Boolean) => Ok(Type::INT),
+            (array, _) if array == Type::primitives(1, kind) => Ok(Type::primitive(kind)),
             (other, _) => self.mismatch(BAD_OPERAND, other, &format!("an array of {}", kind.name())),
         }
     }
