@@ -10,6 +10,8 @@ fn main() {
         "-Wl,--export-dynamic-symbol=jio_*",
         // A position-dependent executable has no relocations to apply at each start.
         "-no-pie",
+        // With its own copy of the unwinder, it has one library less to load.
+        "-Wl,--push-state,--whole-archive,-Bstatic,-lgcc_eh,--pop-state",
         // An archive names the build that made it by this note.
         "-Wl,--build-id=sha1",
     ] {

@@ -70,6 +70,15 @@ pub fn may_transform() -> bool {
     ANY_TRANSFORMER.load(Ordering::Acquire)
 }
 
+/// Starts the JDK's management agent, which serves JMX, if a property asks for it.
+pub fn start_management(thread: &mut Thread) -> Result {
+    if vm().options.properties.iter().any(|(key, _)| key.starts_with("com.sun.management")) {
+        let start = method!(thread, "jdk/internal/agent/Agent", "startAgent", "()V")?;
+        runtime::call_static(thread, start, &[])?;
+    }
+    Ok(())
+}
+
 /// Runs the `premain` of each `-javaagent`. If one fails, the process ends.
 pub fn start_all(thread: &mut Thread) {
     for option in &vm().options.java_agents {

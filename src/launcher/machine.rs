@@ -43,7 +43,8 @@ fn read_small(path: &Path) -> Option<String> {
 /// The folders of this process's control group for `controller` and of those above it, and whether they are of
 /// version 2.
 fn control_groups(controller: &str) -> Option<(Vec<PathBuf>, bool)> {
-    let membership = read_small("/proc/self/cgroup".as_ref())?;
+    static MEMBERSHIP: LazyLock<Option<String>> = LazyLock::new(|| read_small("/proc/self/cgroup".as_ref()));
+    let membership = MEMBERSHIP.as_ref()?;
     let groups = || membership.lines().filter_map(|line| line.split_once(':')?.1.split_once(':'));
     let own = groups().find(|(controllers, _)| controllers.split(',').any(|own| own == controller));
     let (controllers, group) = own.or_else(|| groups().find(|(controllers, _)| controllers.is_empty()))?;
@@ -57,7 +58,11 @@ pub fn quota() -> Option<usize> {
     let (folders, unified) = control_groups("cpu")?;
     let limit = |folder: &PathBuf| {
         let read = |name| read_small(&folder.join(name));
-        let text = if unified { read("cpu.max")? } else { read("cpu.cfs_quota_us")? + &read("cpu.cfs_period_us")? };
+        let text = if unified {
+            read("cpu.max")?
+        } else {
+            read("cpu.cfs_quota_us").filter(|quota| !quota.starts_with('-'))? + &read("cpu.cfs_period_us")?
+        };
         let mut numbers = text.split_ascii_whitespace().map(|number| number.parse::<usize>().ok());
         Some(numbers.next()??.div_ceil(numbers.next()??.max(1)))
     };

@@ -44,6 +44,7 @@ macro_rules! helper {
 /// Gives the exit status.
 fn act(thread: &mut Thread) -> Result<i32> {
     let options = &vm().options;
+    crate::agents::start_management(thread)?;
     crate::agents::start_all(thread);
     if let Some(option) = &options.show_settings {
         let option = strings::new(thread, option)?;

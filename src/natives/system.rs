@@ -1,11 +1,13 @@
 //! `System`, `Runtime`, `VM` and the small classes that booting needs.
 
+use carafe_heap::Ref;
+
 use super::Native;
 use crate::launcher::{locale, machine};
 use crate::runtime::{self, Local, Result, objects};
 use crate::thread::Thread;
 use crate::vm::vm;
-use crate::{args, class, field, method, natives};
+use crate::{args, class, field, method, natives, throw};
 
 pub const NATIVES: &[Native] = natives! {
     "java/lang/System" {
@@ -44,13 +46,25 @@ pub const NATIVES: &[Native] = natives! {
     }
     "jdk/internal/perf/Perf" {
         Pure "registerNatives" => nothing,
-        Pure "createLong" => new_counter,
+        Pure "createLong" => |thread: &mut Thread, _: Ref, _name: Ref, _kind: i32, _units: i32, value: i64| {
+            new_counter(thread, &value.to_ne_bytes())
+        },
+        Memory "createByteArray" => |thread: &mut Thread, _: Ref, _name: Ref, _kind: i32, _units: i32, value: Ref, size: i32| {
+            let mut bytes = objects::elements::<u8>(value).to_vec();
+            bytes.resize(size.max(0) as usize, 0);
+            new_counter(thread, &bytes)
+        },
+        Effect "attach0" => |thread: &mut Thread| -> Result {
+            throw!(thread, "java/lang/IllegalArgumentException", "carafe neither shares nor reads performance counters")
+        },
     }
     "jdk/internal/platform/CgroupMetrics" {
         Effect "isUseContainerSupport" => |_: &mut Thread| machine::uses_container_limits(),
         Effect "isContainerized0" => |_: &mut Thread| machine::quota().is_some() || machine::memory_limit().is_some(),
     }
     "jdk/internal/vm/VMSupport" {
+        // Only a tool that attaches reads these, and none can.
+        Pure "initAgentProperties" => |_: &mut Thread, properties: Ref| properties,
         Pure "getVMTemporaryDirectory" => |thread: &mut Thread| runtime::strings::new(thread, "/tmp"),
     }
     // With no vector shape supported, the Vector API runs its own Java code.
@@ -71,12 +85,12 @@ pub fn platform_strings<T: AsRef<std::ffi::OsStr>>(thread: &mut Thread, texts: &
 }
 
 fn set_stream(thread: &mut Thread, field: crate::meta::P<crate::meta::Field>, stream: Local) {
-    objects::write_field(thread, carafe_heap::Ref::NULL, &field, stream.get().0.into());
+    objects::write_field(thread, Ref::NULL, &field, stream.get().0.into());
 }
 
 /// No tool can attach to read a counter, so it lives in the heap, where an archive can hold it.
-fn new_counter(thread: &mut Thread, _this: Local, _name: Local, _kind: i32, _units: i32, value: i64) -> Result<Local> {
+fn new_counter(thread: &mut Thread, value: &[u8]) -> Result<Local> {
     let wrap = method!(thread, "java/nio/ByteBuffer", "wrap", "([B)Ljava/nio/ByteBuffer;")?;
-    let bytes = objects::new_primitive_array(thread, carafe_classfile::Kind::Byte, &value.to_ne_bytes())?;
+    let bytes = objects::new_primitive_array(thread, carafe_classfile::Kind::Byte, value)?;
     Ok(runtime::call_static(thread, wrap, args![bytes])?.object())
 }

@@ -44,6 +44,9 @@ pub const NATIVES: &[Native] = natives! {
     "com/sun/management/internal/GarbageCollectorExtImpl" {
         Effect "setNotificationEnabled" => |_: &mut Thread| _ = NOTIFIER.get_or_init(start_notifier),
     }
+    "sun/rmi/transport/GC" {
+        Effect "maxObjectInspectionAge" => |_: &mut Thread| (phases::uptime() - latest(OLD).map_or(0, |pause| pause.end)) / MILLISECOND,
+    }
     // A collector has no attributes beyond the standard ones.
     "com/sun/management/internal/GcInfoBuilder" {
         Pure "getNumGcExtAttributes" => |_: &mut Thread| 0,
