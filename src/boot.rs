@@ -10,7 +10,7 @@ use crate::launcher::Exit;
 use crate::meta::{Loader, globals};
 use crate::runtime::{Local, Result, Thrown, call_static, exceptions, mirrors, objects};
 use crate::thread::{Thread, lifecycle};
-use crate::{args, field, gc, method};
+use crate::{archive, args, field, gc, method};
 
 /// How far the start has come.
 #[derive(Clone, Copy)]
@@ -41,9 +41,10 @@ pub fn can_throw() -> bool {
 pub fn start(thread: &mut Thread) -> std::result::Result<(), Exit> {
     carafe_heap::reserve()
         .map_err(|error| Exit::during_initialization(format_args!("Could not reserve address space: {error}")))?;
-    globals().start_empty();
-    gc::init(crate::archive::is_assembling());
-    match thread.scope(|thread| create_world(thread).and_then(|()| start_library(thread))) {
+    gc::init(archive::is_assembling());
+    let is_mapped = archive::map()?;
+    let world = |thread: &mut Thread| if is_mapped { Ok(()) } else { create_world(thread) };
+    match thread.scope(|thread| world(thread).and_then(|()| start_library(thread))) {
         Ok(true) => Ok(()),
         Ok(false) => std::process::exit(1),
         Err(Thrown) => {
@@ -56,8 +57,11 @@ pub fn start(thread: &mut Thread) -> std::result::Result<(), Exit> {
 
 /// Makes the classes without which no other can be defined.
 fn create_world(thread: &mut Thread) -> Result {
+    globals().start_empty();
     loaders::create_boot();
     crate::class!(thread, "java/lang/Class")?;
+    crate::class!(thread, "java/lang/Thread")?;
+    crate::class!(thread, "java/lang/ref/Reference")?;
     reach(Stage::Mirrors);
     Loader::boot().classes().try_for_each(|class| mirrors::create(thread, class, Local::NULL, Local::NULL))?;
     Kind::PRIMITIVES.into_iter().chain([Kind::Void]).try_for_each(|kind| class::define_primitive(thread, kind))?;
@@ -83,6 +87,7 @@ fn initialize(thread: &mut Thread, names: &[&str]) -> Result {
 
 /// Runs the library's three phases. False means that the module system has reported a failure.
 fn start_library(thread: &mut Thread) -> Result<bool> {
+    reach(Stage::Mirrors);
     initialize(
         thread,
         &["java/lang/String", "java/lang/System", "java/lang/Class", "jdk/internal/misc/UnsafeConstants"],
@@ -93,6 +98,7 @@ fn start_library(thread: &mut Thread) -> Result<bool> {
     initialize(thread, &["java/lang/Module", "java/lang/reflect/Method", "java/lang/ref/Finalizer"])?;
     let phase = method!(thread, "java/lang/System", "initPhase1", "()V")?;
     call_static(thread, phase, &[])?;
+    archive::after_first_phase(thread)?;
     // These must not need initialising when the stack or the heap has run out.
     initialize(thread, &["java/lang/StackOverflowError", "java/lang/OutOfMemoryError"])?;
     // Reflection refuses to read fields until this has run.
@@ -101,6 +107,7 @@ fn start_library(thread: &mut Thread) -> Result<bool> {
     if call_static(thread, phase, args![false, false])?.int() != 0 {
         return Ok(false);
     }
+    archive::after_modules(thread)?;
     let phase = method!(thread, "java/lang/System", "initPhase3", "()V")?;
     call_static(thread, phase, &[])?;
     Ok(true)

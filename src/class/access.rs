@@ -101,7 +101,7 @@ pub fn nest_host<'a>(resolver: impl Into<Resolver<'a>>, class: P<Class>) -> Resu
     let host = match (resolve::class(resolver.again(), class, index), resolver.0) {
         (Ok(host), _) => Some(host),
         (Err(Thrown), Some(thread))
-            if !thread.has_thrown("java/lang/VirtualMachineError") && !crate::archive::is_abandoning(thread) =>
+            if !thread.has_thrown("java/lang/VirtualMachineError") && !crate::archive::is_abandoning() =>
         {
             thread.exception = Ref::NULL;
             None

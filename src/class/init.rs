@@ -52,11 +52,11 @@ fn initialize_slowly(thread: &mut Thread, class: P<Class>) -> Result {
         return archive::initialize_in_assembly(thread, class);
     }
     link(thread, class)?;
-    let me = std::ptr::from_mut(thread) as usize;
+    let me = thread.id();
     loop {
         let mut progress = PROGRESS.lock();
         match class.init_state() {
-            InitState::Initialized => return Ok(()),
+            InitState::Initialized | InitState::Replayed => return Ok(()),
             InitState::Initializing if progress.running.contains(&(class, me)) => return Ok(()),
             InitState::Initializing => {
                 drop(progress);
@@ -82,18 +82,41 @@ fn initialize_slowly(thread: &mut Thread, class: P<Class>) -> Result {
     archive::note_initialization(class);
     // Threads that wait for the class keep their carriers, so its initialiser must keep its own.
     thread.pins += 1;
-    let outcome = archive::replay(thread, class).and_then(|replayed| {
-        log!(ClassInit, "{} {class}", if replayed { "Replayed" } else { "Initializing" });
-        if replayed { Ok(()) } else { run_initializer(thread, class) }
-    });
+    let replayed = archive::replay(thread, class);
+    log!(ClassInit, "{} {class}", if replayed { "Replayed" } else { "Initializing" });
+    let outcome = if replayed { Ok(()) } else { run_initializer(thread, class) };
     thread.pins -= 1;
-    let cause = outcome.is_err().then(|| remember_failure(thread, class));
+    if outcome.is_err() {
+        let cause = remember_failure(thread, class);
+        PROGRESS.lock().failed.push((class, cause));
+    }
+    let done = if replayed { InitState::Replayed } else { InitState::Initialized };
+    release(class, if outcome.is_ok() { done } else { InitState::Failed });
+    outcome
+}
+
+/// Takes on initialising a linked class, unless that has begun.
+pub fn try_claim(thread: &Thread, class: P<Class>) -> bool {
+    let mut progress = PROGRESS.lock();
+    let is_free = class.init_state() == InitState::Linked;
+    if is_free {
+        class.set_init_state(InitState::Initializing);
+        progress.running.push((class, thread.id()));
+    }
+    is_free
+}
+
+/// Whether `thread` is initialising `class`.
+pub fn is_claimed_by(thread: &Thread, class: P<Class>) -> bool {
+    class.init_state() == InitState::Initializing && PROGRESS.lock().running.contains(&(class, thread.id()))
+}
+
+/// Ends this thread's claim on `class`, which is left in `state`.
+pub fn release(class: P<Class>, state: InitState) {
     let mut progress = PROGRESS.lock();
     progress.running.retain(|&(running, _)| running != class);
-    progress.failed.extend(cause.map(|cause| (class, cause)));
-    class.set_init_state(if outcome.is_ok() { InitState::Initialized } else { InitState::Failed });
+    class.set_init_state(state);
     FINISHED.notify_all();
-    outcome
 }
 
 /// The supertypes that are initialised before `class`, in order.
@@ -105,9 +128,8 @@ pub fn must_initialize_first(class: P<Class>) -> impl Iterator<Item = P<Class>> 
         .chain(own.iter().copied().filter(|interface| interface.flags.contains(ClassFlags::DECLARES_DEFAULTS)))
 }
 
-/// Steps 6 to 11 of JVMS 5.5, for a class that this thread has claimed.
-pub fn run_initializer(thread: &mut Thread, class: P<Class>) -> Result {
-    exceptions::check_stack(thread)?;
+/// Sets the static fields that have a `ConstantValue` attribute.
+pub fn set_constant_values(thread: &mut Thread, class: P<Class>) -> Result {
     let _timer = Phase::Initialisers.enter();
     for field in class.fields.iter().filter(|field| field.is_static()) {
         let Some(index) = field.attribute("ConstantValue").and_then(|body| attribute::index(body).ok()) else {
@@ -119,11 +141,18 @@ pub fn run_initializer(thread: &mut Thread, class: P<Class>) -> Result {
         };
         objects::write_field(thread, Ref::NULL, field, bits);
     }
+    Ok(())
+}
+
+/// Steps 6 to 11 of JVMS 5.5, for a class that this thread has claimed.
+pub fn run_initializer(thread: &mut Thread, class: P<Class>) -> Result {
+    exceptions::check_stack(thread)?;
+    set_constant_values(thread, class)?;
     must_initialize_first(class).try_for_each(|parent| initialize(thread, parent))?;
     let Some(initializer) = class.initializer else { return Ok(()) };
     if call(thread, initializer, &[]).is_ok() {
         return Ok(());
-    } else if thread.has_thrown("java/lang/Error") || archive::is_abandoning(thread) {
+    } else if thread.has_thrown("java/lang/Error") || archive::is_abandoning() {
         return Err(Thrown);
     }
     let cause = thread.catch();

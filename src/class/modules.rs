@@ -66,7 +66,7 @@ pub fn of(thread: &mut Thread, object: Local) -> Result<P<Module>> {
 /// Makes `object` the `java.lang.Module` of `module`, and of the classes that it already has.
 pub fn attach(thread: &mut Thread, module: P<Module>, object: Ref) {
     loaders::bind_module(module, object);
-    if module.loader != Loader::boot() {
+    if !is_base(module) {
         return;
     }
     let primitives = crate::meta::globals().primitives.iter().filter_map(|class| class.load());

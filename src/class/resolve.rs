@@ -232,7 +232,11 @@ fn resolve_method(mut resolver: Resolver, holder: P<Class>, index: u16) -> Resul
     }
     match invoke::intrinsic(method, member(holder, index).descriptor.bytes()) {
         Some(intrinsic) => Ok(intrinsic.address()),
-        None => Ok(invoke::link_polymorphic(resolver.thread()?, holder, index, method)?.address() | LINKED),
+        None => {
+            let link = |thread: &mut Thread| invoke::link_polymorphic(thread, holder, index, method);
+            Ok(crate::archive::linking(resolver.thread()?, holder, index, link, |link| link.appended())?.address()
+                | LINKED)
+        }
     }
 }
 
@@ -259,10 +263,28 @@ pub fn constant<'a>(resolver: impl Into<Resolver<'a>>, holder: P<Class>, index: 
         resolver.thread()?.scope(|thread| {
             let object = match entry {
                 Constant::String(text) => strings::intern_modified_utf8(thread, text.bytes())?,
-                _ => invoke::link_constant(thread, holder, index)?,
+                _ => {
+                    let link = |thread: &mut Thread| invoke::link_constant(thread, holder, index);
+                    crate::archive::linking(thread, holder, index, link, |object| object.get())?
+                }
             };
             Ok(holder.arena().root(object.get()).address())
         })
     };
     once(resolver.into(), holder, index, attempt).map(Root::at)
+}
+
+/// The roots that the resolved entries of the pool of `holder` own.
+pub fn roots(holder: P<Class>) -> impl Iterator<Item = Root> {
+    let entries = holder.pool.constants.all().iter().zip(holder.pool.resolved.all());
+    entries.filter_map(|(constant, outcome)| match (constant, outcome.load(Ordering::Acquire)) {
+        (_, 0) => None,
+        (_, outcome) if outcome & FAILED != 0 => Some(Root::at(outcome - FAILED)),
+        (_, outcome) if outcome & LINKED != 0 => P::<Link>::at(outcome - LINKED).appendix,
+        (
+            Constant::Class(_) | Constant::Field { .. } | Constant::Method { .. } | Constant::InterfaceMethod { .. },
+            _,
+        ) => None,
+        (_, outcome) => Some(Root::at(outcome)),
+    })
 }

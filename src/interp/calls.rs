@@ -41,19 +41,19 @@ pub fn call_in_place(thread: &mut Thread, slot: P<EntrySlot>) -> Result<u64> {
     }
 }
 
-/// For a native that stands in for a method with bytecode: runs that bytecode with the native's own arguments.
+/// For a native, or the recorder, that stands in for a method with bytecode: runs that bytecode with the native's own arguments.
 pub fn call_original(thread: &mut Thread) -> Result<u64> {
     let native = frames::records(thread.frame).next().expect("a native is running");
     let (method, frame) = (native.method.expect("a native has a method"), thread.stack.top as *mut Frame);
     // SAFETY: the stack's slack has room for any argument list.
     unsafe { Frame::slots(frame).copy_from_nonoverlapping(Frame::slots(native), method.argument_slots.into()) };
     // The method must appear once in stack traces.
-    native.kind = FrameKind::Arguments;
+    let kind = std::mem::replace(&mut native.kind, FrameKind::Arguments);
     let record = push_arguments(thread, method);
     let outcome = prepare(thread, record, method)
         .inspect_err(|_| pop(thread, record))
         .and_then(|()| run_outermost(thread, frame));
-    native.kind = FrameKind::Native;
+    native.kind = kind;
     outcome
 }
 
@@ -111,6 +111,11 @@ fn dispatch(thread: &mut Thread, frame: &mut Frame, mut slot: P<EntrySlot>) -> R
     let method = slot.method;
     if !method.runs_bytecode() {
         return call_native(thread, frame, method).map(Entered::Returned);
+    }
+    if archive::is_assembling()
+        && let Some(bits) = thread.scope(|thread| archive::observe_call(thread, method, slots))?
+    {
+        return Ok(Entered::Returned(bits));
     }
     thread.poll()?;
     if slot.entry.load(Ordering::Acquire) == EntrySlot::INTERPRETED {

@@ -150,6 +150,7 @@ impl<'a> Decoder<'a> {
                 }
                 self.labels[self.bci as usize].place = self.out.len() as u32 + 1;
                 if label.is_loop {
+                    self.observe([]);
                     self.emit(Op::Loop, 0, self.stack.len() as u16, 0, 0);
                 }
             }

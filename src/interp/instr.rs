@@ -11,7 +11,7 @@ use crate::runtime::frames::Frame;
 pub enum Op {
     /// Has the bytecode at `bci` resolved, and this instruction rewritten or carried out, by `link`.
     Link,
-    /// Shows the archive's recorder the array access that follows, which has the same operands.
+    /// Shows the archive's recorder the loop or array access that follows.
     Observe,
     Move,
     /// The constant's high half is in `a` and `b`, and its low half in `x`.

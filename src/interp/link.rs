@@ -76,6 +76,10 @@ pub fn link(thread: &mut Thread, method: P<Method>, instr: &Instr, registers: Re
         Ldc(index) | Ldc2(index) => {
             let root = resolve::constant(&mut *thread, holder, index)?;
             match holder.pool.constant_kind(index) {
+                Some(Kind::Reference) if archive::is_assembling() => {
+                    archive::observe_link(thread, holder, index)?;
+                    done(root.get().0.into())
+                }
                 Some(Kind::Reference) => rewrite(instr, Op::GetStatic32, root.address()),
                 _ => {
                     done(crate::reflect::boxes::unboxed(root.get()).expect("the library boxes a primitive constant").1)
@@ -117,6 +121,7 @@ pub fn link(thread: &mut Thread, method: P<Method>, instr: &Instr, registers: Re
         InvokeDynamic(index) => {
             let link = invoke::link_call_site(thread, method, instr.bci, index)?;
             if archive::is_assembling() {
+                archive::observe_link(thread, holder, index)?;
                 Next::CallLinked(link)
             } else {
                 rewrite(instr, Op::CallDynamic, link.address())
@@ -174,7 +179,7 @@ pub fn access(thread: &mut Thread, field: P<Field>, writes: bool, instr: &Instr,
         return Err(exceptions::null_pointer(thread));
     }
     if archive::is_assembling() {
-        archive::observe_field(thread, object, field, writes.then(|| registers.get(instr.d)))?;
+        archive::observe_field(thread, object, field, writes)?;
     }
     match writes {
         true => objects::write_field(thread, object, &field, registers.get(instr.d)),
@@ -183,8 +188,11 @@ pub fn access(thread: &mut Thread, field: P<Field>, writes: bool, instr: &Instr,
     Ok(Next::Done)
 }
 
-/// Shows the recorder the array access that `instr` is about to make, if it will succeed.
+/// Shows the recorder the iteration that `instr` is about to begin, or its array access if that will succeed.
 pub fn observe(thread: &mut Thread, instr: &Instr, registers: Registers) -> Result {
+    if instr.op == Op::Loop {
+        return archive::observe_step(thread);
+    }
     let (array, index) = (registers.object(instr.a), registers.get(instr.b) as u32);
     let writes = matches!(instr.op, Op::Store8 | Op::Store16 | Op::Store32 | Op::Store64 | Op::StoreRef);
     if array.is_null() || index >= array.length() {

@@ -49,7 +49,15 @@ pub fn link_polymorphic(thread: &mut Thread, holder: P<Class>, index: u16, gener
 pub fn link_call_site(thread: &mut Thread, method: P<Method>, bci: u16, index: u16) -> Result<P<Link>> {
     let link = match method.link_at(bci) {
         Some(link) => link,
-        None => match thread.scope(|thread| bootstrap_call_site(thread, method.holder, index)) {
+        None => match thread.scope(|thread| {
+            archive::linking(
+                thread,
+                method.holder,
+                index,
+                |thread| bootstrap_call_site(thread, method.holder, index),
+                Link::appended,
+            )
+        }) {
             Ok(link) => publish(method, bci, link),
             Err(Thrown) if !thread.has_thrown("java/lang/LinkageError") || archive::is_assembling() => {
                 return Err(Thrown);

@@ -12,7 +12,7 @@ pub const SHARE: &str = "Xshare";
 /// spares it the search of the long table. The format is that table's.
 const OWN_FLAGS: &str = "\
 product text AOTCache AOTMode SharedArchiveFile AOTContents AOTInputs
-product bool AutoCreateSharedArchive PerfMap JitDump DeoptimizeALot PrintInlining BytecodeVerificationLocal
+product bool AutoCreateSharedArchive BuildBaseArchive PerfMap JitDump DeoptimizeALot PrintInlining BytecodeVerificationLocal
 product unsigned GCStressInterval";
 const HOTSPOT_FLAGS: &str = include_str!("hotspot_flags.txt");
 

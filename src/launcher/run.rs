@@ -22,8 +22,9 @@ pub fn run(thread: &mut Thread) -> ! {
 }
 
 /// Ends the process. Shutdown hooks have run, if they are to.
-pub fn halt(_thread: &mut Thread, status: i32) -> ! {
+pub fn halt(thread: &mut Thread, status: i32) -> ! {
     crate::phases::report();
+    crate::archive::finish_training(thread);
     std::process::exit(status)
 }
 

@@ -46,6 +46,8 @@ pub enum InitState {
     Initializing,
     Failed,
     Initialized,
+    /// Initialised with the outcome that the archive holds.
+    Replayed,
 }
 
 /// The part of a class that a run writes.
@@ -157,8 +159,9 @@ impl Class {
 
     #[inline]
     pub fn init_state(&self) -> InitState {
-        use InitState::{Failed, Initialized, Initializing, Linked, Loaded};
-        [Loaded, Linked, Initializing, Failed, Initialized][usize::from(self.state.init.load(Ordering::Acquire))]
+        use InitState::*;
+        [Loaded, Linked, Initializing, Failed, Initialized, Replayed]
+            [usize::from(self.state.init.load(Ordering::Acquire))]
     }
 
     #[inline]
@@ -168,7 +171,7 @@ impl Class {
 
     #[inline]
     pub fn is_initialized(&self) -> bool {
-        self.state.init.load(Ordering::Acquire) == InitState::Initialized as u8
+        self.state.init.load(Ordering::Acquire) >= InitState::Initialized as u8
     }
 
     #[inline]

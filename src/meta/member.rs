@@ -345,3 +345,10 @@ pub struct Link {
     pub bci: u16,
     pub next: Option<P<Link>>,
 }
+
+impl Link {
+    /// The appendix, or null.
+    pub fn appended(&self) -> carafe_heap::Ref {
+        self.appendix.map_or(carafe_heap::Ref::NULL, Root::get)
+    }
+}

@@ -115,7 +115,7 @@ pub fn report(thread: &mut Thread) {
 /// be resolved, that error takes the exception's place.
 pub fn find_handler(thread: &mut Thread, method: P<Method>, bci: u16) -> Option<u16> {
     let mut handlers = method.code()?.handlers().filter(|handler| handler.covers(bci.into())).peekable();
-    if handlers.peek().is_none() || crate::archive::is_abandoning(thread) {
+    if handlers.peek().is_none() || crate::archive::is_abandoning() {
         return None;
     }
     thread.scope(|thread| {
@@ -179,6 +179,12 @@ pub fn stack_overflow(thread: &mut Thread) -> Thrown {
 /// Throws `StackOverflowError` if the native stack is used up.
 #[inline]
 pub fn check_stack(thread: &mut Thread) -> Result {
+    if has_stack(thread) { Ok(()) } else { Err(stack_overflow(thread)) }
+}
+
+/// Whether the native stack has not been used up.
+#[inline]
+pub fn has_stack(thread: &Thread) -> bool {
     let here = 0_u8;
-    if (&raw const here as usize) < thread.stack_limit { Err(stack_overflow(thread)) } else { Ok(()) }
+    &raw const here as usize >= thread.stack_limit
 }

@@ -167,6 +167,12 @@ pub fn intern(string: Ref) -> Ref {
     })
 }
 
+/// Whether `string` is the one that has been interned for its text.
+pub fn is_interned(string: Ref) -> bool {
+    let has_value = !string.get::<Ref>(offset!("java/lang/String", "value")).is_null();
+    has_value && find(&INTERNED.lock(), Chars::of(string).hash(), Chars::of(string)) == Some(string)
+}
+
 /// The interned string whose text is this modified UTF-8.
 pub fn intern_modified_utf8(thread: &mut Thread, text: &[u8]) -> Result<Local> {
     let string = with_modified_utf8(text, |chars| {

@@ -78,3 +78,9 @@ pub(super) fn defer(carrier: &'static Carrier) -> bool {
 pub(super) fn rouse_carrier(carrier: &Carrier) {
     SERVICES.lock().rouse(|service, other| service.is_some() && std::ptr::eq(other, carrier));
 }
+
+/// Whether the calling thread is the only one that runs Java.
+pub fn is_alone() -> bool {
+    let dormant = SERVICES.lock().dormant.len();
+    super::carrier::CARRIERS.lock().len() == dormant + 1
+}

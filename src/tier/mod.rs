@@ -55,3 +55,11 @@ pub fn before_publishing(_thread: &mut Thread, _class: P<Class>, overridden: &[P
         method.slot.overridden.store(1, Ordering::Release);
     }
 }
+
+pub fn has_run(method: P<Method>) -> bool {
+    method.slot.decoded.load(Ordering::Relaxed) != 0
+}
+
+pub fn export_profile(_method: P<Method>, _number: &dyn Fn(P<Class>) -> Option<u32>) -> Vec<u8> {
+    Vec::new()
+}

@@ -1,0 +1,124 @@
+//! Assembly: a fresh process repeats what the record names, and writes itself out.
+
+mod code;
+mod preload;
+mod snapshot;
+
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use carafe_aot::{Inputs, Mapping, Record, SectionData};
+use carafe_heap::map::{self, Span};
+
+use super::recorder::{self, Owner};
+use super::start;
+use crate::launcher::{Contents, Exit};
+use crate::meta::{Loader, LoaderKind, Space, globals};
+use crate::runtime::{Result, exceptions};
+use crate::thread::Thread;
+use crate::vm::vm;
+use crate::{boot, log};
+
+static ASSEMBLING: AtomicBool = AtomicBool::new(false);
+
+/// Whether this process assembles an archive: it never collects, and has one Java thread.
+#[inline(always)]
+pub fn is_assembling() -> bool {
+    ASSEMBLING.load(Ordering::Relaxed)
+}
+
+/// Assembles the archive `output`, or the base archive, from the record in the file `input`.
+pub fn assemble(thread: &mut Thread, input: &Path, output: Option<&Path>) -> std::result::Result<(), Exit> {
+    let mut record =
+        Record::read(input).map_err(|why| Exit::error(format!("Error: cannot use {}: {why}.", input.display())))?;
+    let base = output.is_none().then(super::base::cache_path).transpose()?;
+    let output = output.or(base.as_deref()).expect("one of the two is named");
+    if !super::training::is_clean_process() {
+        // A class list says nothing of the run that made it, so the command line must.
+        let (options, repeated) = (&vm().options, super::training::options_to_repeat());
+        if base.is_none()
+            && (record.class_path.is_none()
+                || options.vm_arguments.iter().any(|it| it.starts_with("-Djava.class.path=")))
+        {
+            record.class_path = Some(options.class_path().to_owned());
+        }
+        record.options = if repeated.is_empty() { record.options } else { repeated };
+        return super::training::assemble_from(&record, output);
+    }
+    let (mut sections, mut report, mut premises) = (Vec::new(), String::new(), Vec::new());
+    if start::can_archive_modules() {
+        ASSEMBLING.store(true, Ordering::Relaxed);
+        boot::start(thread)?;
+        let snapshot = thread.scope(|thread| build(thread, &record)).map_err(|_| {
+            exceptions::report(thread);
+            Exit::error("Error: the archive could not be assembled.")
+        })?;
+        (sections, report, premises) = (snapshot.sections, snapshot.report, start::premises_of(snapshot.tuning));
+    }
+    sections.push(SectionData {
+        name: "initialisers",
+        address: 0,
+        bytes: report.as_bytes(),
+        mapping: Mapping::Unmapped,
+    });
+
+    let from_path = is_assembling()
+        .then(Loader::all)
+        .into_iter()
+        .flatten()
+        .filter(|loader| loader.kind == LoaderKind::Application)
+        .flat_map(|loader| loader.classes());
+    let names =
+        from_path.filter(|class| class.module.name.is_none() && !class.is_hidden()).map(|class| class.name.bytes());
+    let written = start::with_environment(record.class_path.is_some(), |environment| {
+        carafe_aot::write(output, &Inputs::capture(environment, names)?, &sections, &premises)
+    });
+    let size = written.map_err(|error| Exit::error(format!("Error: cannot write {}: {error}", output.display())))?;
+    log!(Aot, "Wrote {}: {size} bytes", output.display());
+    Ok(())
+}
+
+struct Built {
+    sections: Vec<SectionData<'static>>,
+    report: String,
+    tuning: Vec<String>,
+}
+
+/// The steps of assembly, in a VM that has booted under the recorder.
+fn build(thread: &mut Thread, record: &Record) -> Result<Built> {
+    let contents = vm().options.archive.contents;
+    preload::begin(thread, record)?;
+    let classes = preload::load_classes(thread, record);
+    log!(Aot, "Loaded {} classes", classes.iter().flatten().count());
+    let methods = preload::find_methods(record, &classes);
+    if contents >= Contents::Heap {
+        preload::initialize_classes(thread, record, &classes);
+        log!(Aot, "Ran the initialisers");
+        preload::resolve_operands(thread, methods.iter().map(|&(method, _)| method));
+        log!(Aot, "Linked {} methods", methods.len());
+    }
+    recorder::run_as(thread, Owner::Process, preload::end)?;
+    let ran_here = code::ran_in_assembly();
+    let snapshot = snapshot::take(thread);
+    log!(Aot, "Copied {} closed and {} open bytes of heap", snapshot.closed.size(), snapshot.open.size());
+    let code = code::compile(if contents >= Contents::Code { &methods } else { &[] }, &classes, &ran_here);
+    globals().forget_scratch();
+
+    let metadata = |name, space: Space, mapping| (name, space.used(), mapping);
+    let sections = [
+        metadata("roots", Space::Roots, Mapping::Writable),
+        metadata("state", Space::State, Mapping::Writable),
+        metadata("classes", Space::Hot, Mapping::Writable),
+        metadata("members", Space::Warm, Mapping::Writable),
+        metadata("class files", Space::Cold, Mapping::Writable),
+        (start::CODE, Span { start: map::CODE.start, end: code }, Mapping::Executable),
+        (start::CLOSED, snapshot.closed, Mapping::Writable),
+        (start::OPEN, snapshot.open, Mapping::Writable),
+    ];
+    let sections = sections.map(|(name, span, mapping)| {
+        // SAFETY: the span is mapped, and nothing changes it from here on.
+        let bytes = unsafe { std::slice::from_raw_parts(span.start as *const u8, span.size()) };
+        SectionData { name, address: span.start, bytes, mapping }
+    });
+    Ok(Built { sections: sections.into(), report: snapshot.report, tuning: snapshot.tuning })
+}
