@@ -5,11 +5,12 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering;
 
 use carafe_classfile::Kind;
+use carafe_heap::Ref;
 use carafe_heap::map::{self, Span};
 use carafe_heap::object::{STATUS_OFFSET, status};
-use carafe_heap::{Ref, ShapeKind};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::recorder::library::{self, Role};
 use super::recorder::{Cell, Id, Owner, Recorder, is_jdk, reference_offsets};
 use crate::meta::{Class, P, Space, globals};
 use crate::runtime::strings::{self, Chars, Interned};
@@ -57,7 +58,11 @@ impl<'a> Image<'a> {
 
     /// The copy of `object`, if it has been made.
     pub fn find(&self, object: Ref) -> Option<Ref> {
-        if object.is_null() { Some(object) } else { self.copies.get(&object).copied() }
+        if object.is_null() || object == crate::boot::static_base() {
+            Some(object)
+        } else {
+            self.copies.get(&object).copied()
+        }
     }
 
     /// Whether `object` exists only in this process, and so is not for a transaction to have copied.
@@ -89,10 +94,24 @@ impl<'a> Image<'a> {
         if let Some(copy) = self.find(object) {
             return copy;
         }
+        // No collection visits the closed span, so it takes only what no program can expect to be freed.
+        let is_lasting = match self.recorder.owner(object) {
+            Owner::Transaction(id) => is_jdk(self.recorder.transactions[id].class),
+            _ => true,
+        };
+        let is_closed = if Class::of(object) == class!("java/lang/String") && !self.is_patched_text(object) {
+            let value: Ref = object.get(offset!("java/lang/String", "value"));
+            let value = self.find(value).unwrap_or_else(|| self.copy(value, true));
+            map::CLOSED.contains(value.address()) && (is_lasting || strings::is_interned(object))
+        } else {
+            is_lasting && reference_offsets(object).next().is_none()
+        };
+        self.copy(object, is_closed)
+    }
+
+    fn copy(&mut self, object: Ref, is_closed: bool) -> Ref {
         let (class, size, source) = (Class::of(object), object.size(), self.recorder.archived_address(object));
         let is_text = class == class!("java/lang/String") && !self.is_patched_text(object);
-        let is_closed =
-            is_text || reference_offsets(object).next().is_none() && class.shape.kind != ShapeKind::ReferenceArray;
         let (span, limit) = if is_closed { (&mut self.closed, map::CLOSED) } else { (&mut self.open, map::OPEN) };
         let copy = Ref::from_address(span.end);
         span.end += size;
@@ -126,9 +145,15 @@ impl<'a> Image<'a> {
         if is_shared {
             self.require(class, class);
         }
+        let is_cache = |offset| {
+            let mut fields = class.ancestry().flat_map(|class| class.fields.all());
+            fields.any(|field| field.offset == offset && !field.is_static() && library::role(field) == Role::Scratch)
+        };
+        let is_member = is_shared && class.name.bytes().starts_with(b"java/lang/reflect/");
         for offset in reference_offsets(object) {
             let target: Ref = copy.get(offset);
             let is_left_out = class == class!("java/lang/Class") && !is_kept_in_mirror(offset)
+                || is_member && is_cache(offset)
                 || self.patches.contains(&Cell { object, offset, kind: Kind::Reference }) && self.is_transient(target);
             if is_shared && !is_left_out && !target.is_null() {
                 self.require_owner(target, class);

@@ -26,6 +26,8 @@ impl Index {
 pub struct Log {
     /// None for a class that was initialised in a cycle that another entered, and is a [`Step::Member`] of that one's log.
     pub steps: Option<Slice<Step>>,
+    /// Whether the steps are so likely to hold that compiled code should count on it.
+    pub is_reliable: bool,
 }
 
 /// An object that a step names.
@@ -76,6 +78,8 @@ pub enum Step {
     Write(Place, Content, Option<P<Class>>),
     /// This environment variable is not set.
     NoVariable(Sym),
+    /// No entry has been added to the class path, so a class that was missing still is.
+    SameClassPath,
     Processors(u32),
     /// `Class.desiredAssertionStatus`.
     Assertions(P<Class>, bool),

@@ -16,13 +16,14 @@ use crate::thread::{self, Thread};
 use crate::vm::vm;
 use crate::{args, class, field, log, method, offset};
 
-fn log_of(class: P<Class>) -> Option<P<Log>> {
+pub(super) fn log_of(class: P<Class>) -> Option<P<Log>> {
     P::from_address(class.state.replay.load(Ordering::Relaxed))
 }
 
-/// Whether the static fields of `class` hold what replaying its initialiser gives.
+/// Whether the static fields of `class` hold what replaying its initialiser gives, and it is likely to be replayed.
 pub fn is_guarded(class: P<Class>) -> bool {
-    log_of(class).is_some() && matches!(class.init_state(), InitState::Linked | InitState::Replayed)
+    log_of(class).is_some_and(|log| log.is_reliable)
+        && matches!(class.init_state(), InitState::Linked | InitState::Replayed)
 }
 
 /// Replays the initialiser of `class`, which this thread has claimed, with those that it depends on. False means that
@@ -125,6 +126,7 @@ impl Batch {
                     is_safe
                 }
                 Step::NoVariable(name) => std::env::var_os(OsStr::from_bytes(name.bytes())).is_none(),
+                Step::SameClassPath => super::start::has_same_class_path(),
                 Step::Processors(count) => machine::processors() == count as usize,
                 Step::Assertions(class, enabled) => assertion_status(class) == Some(enabled),
             };

@@ -25,6 +25,13 @@ pub const OPEN: &str = "open heap";
 
 static MAPPED: AtomicBool = AtomicBool::new(false);
 
+static HAS_SAME_CLASS_PATH: AtomicBool = AtomicBool::new(false);
+
+/// Whether the class path has only the entries that the archive was made with. The base archive has none.
+pub fn has_same_class_path() -> bool {
+    HAS_SAME_CLASS_PATH.load(Ordering::Relaxed)
+}
+
 /// Whether this run started from an archive.
 #[inline]
 pub fn is_mapped() -> bool {
@@ -109,6 +116,8 @@ fn open(path: &Path, trust: Trust) -> std::result::Result<bool, Refusal> {
         archive.section(name).map(|section| Span { start: section.address, end: section.address + section.size })
     };
     gc::heap().adopt_archive(span(CLOSED).ok_or(Refusal::Damaged)?, span(OPEN).ok_or(Refusal::Damaged)?);
+    let entries = vm().options.class_path().split(':').count();
+    HAS_SAME_CLASS_PATH.store(entries == archive.inputs().class_path().len(), Ordering::Relaxed);
     MAPPED.store(true, Ordering::Relaxed);
     log!(Aot, "Using {}", path.display());
     Ok(true)

@@ -7,7 +7,7 @@ use carafe_heap::Ref;
 use super::Native;
 use super::system::nothing;
 use crate::archive::{self, provenance};
-use crate::meta::{Access, Class, P};
+use crate::meta::{Access, Class, MethodFlags, P};
 use crate::runtime::{Local, Result, call_static};
 use crate::thread::Thread;
 use crate::{class, interp, natives, offset};
@@ -23,6 +23,9 @@ pub const NATIVES: &[Native] = natives! {
     "java/lang/Class" {
         Effect "getProtectionDomain()Ljava/security/ProtectionDomain;" => with_provenance,
         Pure "getEnumConstantsShared()[Ljava/lang/Object;" => enum_constants,
+    }
+    "jdk/internal/reflect/Reflection" {
+        Pure "isCallerSensitive(Ljava/lang/reflect/Method;)Z" => is_caller_sensitive,
     }
     "java/lang/ClassLoader" {
         Effect "definePackage(Ljava/lang/Class;)Ljava/lang/Package;" => define_package,
@@ -77,4 +80,9 @@ fn enum_constants(thread: &mut Thread, class: P<Class>) -> Result<Ref> {
         thread.store(class.mirror.get(), field, constants.object().get());
     }
     Ok(constants.object().get())
+}
+
+/// The library would parse the method's annotations, which makes proxy classes.
+fn is_caller_sensitive(_: &mut Thread, method: Ref) -> bool {
+    crate::reflect::method_of(method).flags.contains(MethodFlags::CALLER_SENSITIVE)
 }

@@ -10,7 +10,7 @@ use crate::{natives, throw};
 
 pub const NATIVES: &[Native] = natives! {
     "jdk/internal/vm/ContinuationSupport" {
-        Effect "isSupported0" => |_: &mut Thread| vm().options.switch("VMContinuations") != Some(false),
+        Pure "isSupported0" => |_: &mut Thread| vm().options.switch("VMContinuations") != Some(false),
     }
     "jdk/internal/vm/Continuation" {
         Pure "registerNatives" => nothing,

@@ -22,7 +22,7 @@ pub const NATIVES: &[Native] = natives! {
         Memory "clear0" => clear,
     }
     "java/lang/ref/Finalizer" {
-        Effect "isFinalizationEnabled" => |_: &mut Thread| !vm().options.disable_finalization,
+        Pure "isFinalizationEnabled" => |_: &mut Thread| !vm().options.disable_finalization,
         // It only feeds Flight Recorder's statistics.
         Pure "reportComplete" => |_: &mut Thread| (),
     }

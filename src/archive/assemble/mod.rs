@@ -45,31 +45,23 @@ pub fn assemble(thread: &mut Thread, input: &Path, output: Option<&Path>) -> std
         record.options = if repeated.is_empty() { record.options } else { repeated };
         return super::training::assemble_from(&record, output);
     }
-    let (mut sections, mut report, mut premises) = (Vec::new(), String::new(), Vec::new());
+    let mut built = Built::default();
     if start::can_archive_modules() {
         ASSEMBLING.store(true, Ordering::Relaxed);
         boot::start(thread)?;
-        let snapshot = thread.scope(|thread| build(thread, &record)).map_err(|_| {
+        built = thread.scope(|thread| build(thread, &record)).map_err(|_| {
             exceptions::report(thread);
             Exit::error("Error: the archive could not be assembled.")
         })?;
-        (sections, report, premises) = (snapshot.sections, snapshot.report, start::premises_of(snapshot.tuning));
     }
+    let Built { mut sections, report, tuning, class_path_names } = built;
     sections.push(SectionData {
         name: "initialisers",
         address: 0,
         bytes: report.as_bytes(),
         mapping: Mapping::Unmapped,
     });
-
-    let from_path = is_assembling()
-        .then(Loader::all)
-        .into_iter()
-        .flatten()
-        .filter(|loader| loader.kind == LoaderKind::Application)
-        .flat_map(|loader| loader.classes());
-    let names =
-        from_path.filter(|class| class.module.name.is_none() && !class.is_hidden()).map(|class| class.name.bytes());
+    let (names, premises) = (class_path_names.iter().map(Vec::as_slice), start::premises_of(tuning));
     let written = start::with_environment(record.class_path.is_some(), |environment| {
         carafe_aot::write(output, &Inputs::capture(environment, names)?, &sections, &premises)
     });
@@ -78,10 +70,13 @@ pub fn assemble(thread: &mut Thread, input: &Path, output: Option<&Path>) -> std
     Ok(())
 }
 
+#[derive(Default)]
 struct Built {
     sections: Vec<SectionData<'static>>,
     report: String,
     tuning: Vec<String>,
+    /// The classes that the archive takes from the class path, or takes to be missing there.
+    class_path_names: Vec<Vec<u8>>,
 }
 
 /// The steps of assembly, in a VM that has booted under the recorder.
@@ -120,5 +115,11 @@ fn build(thread: &mut Thread, record: &Record) -> Result<Built> {
         let bytes = unsafe { std::slice::from_raw_parts(span.start as *const u8, span.size()) };
         SectionData { name, address: span.start, bytes, mapping }
     });
-    Ok(Built { sections: sections.into(), report: snapshot.report, tuning: snapshot.tuning })
+    let defined =
+        Loader::all().filter(|loader| loader.kind == LoaderKind::Application).flat_map(|loader| loader.classes());
+    let from_path = defined
+        .filter(|class| class.module.name.is_none() && !class.is_hidden())
+        .map(|class| class.name.bytes().to_vec());
+    let class_path_names = from_path.chain(snapshot.absent.into_iter().map(String::into_bytes)).collect();
+    Ok(Built { sections: sections.into(), report: snapshot.report, tuning: snapshot.tuning, class_path_names })
 }

@@ -23,6 +23,8 @@ pub struct Snapshot {
     pub open: Span,
     /// For each initialiser: what became of it, its class, and why.
     pub report: String,
+    /// The classes that must be missing from the class path.
+    pub absent: Vec<String>,
     /// The properties that must not be set at a start.
     pub tuning: Vec<String>,
 }
@@ -43,6 +45,7 @@ pub fn take(thread: &mut Thread) -> Snapshot {
     let classes = all_classes();
     recorder.unsettled_links.iter().for_each(|&(class, index)| unlink(class, index));
     let report = report(&recorder);
+    let absent = std::mem::take(&mut recorder.absent).into_iter().collect();
     let tuning = std::mem::take(&mut recorder.tuning).into_iter().collect();
 
     // The library goes first, since what it holds is archived whoever else holds it.
@@ -61,11 +64,9 @@ pub fn take(thread: &mut Thread) -> Snapshot {
     }
     let guarded = |id: &usize, image: &Image| {
         let transaction = &image.recorder.transactions[*id];
-        transaction.status == Status::Committed
-            && !transaction.is_settled()
-            && image.recorder.group(*id).next().is_some()
+        !transaction.is_settled() && image.recorder.group(*id).next().is_some()
     };
-    for id in 0..image.recorder.transactions.len() {
+    for id in std::mem::take(&mut image.recorder.committed) {
         if guarded(&id, &image) {
             roots.extend(
                 logs::write(&mut image, id).into_iter().map(|object| (globals().arena.root(Ref::NULL), object)),
@@ -84,7 +85,7 @@ pub fn take(thread: &mut Thread) -> Snapshot {
     statics.into_iter().for_each(|(cell, bits)| objects::write(cell.offset as usize, cell.kind, bits, false));
     classes.into_iter().for_each(reset);
     globals().polymorphic_methods.iter().for_each(reset_method);
-    Snapshot { closed: image.closed, open: image.open, report, tuning }
+    Snapshot { closed: image.closed, open: image.open, report, tuning, absent }
 }
 
 /// Copies what is visible from the start of every run, and gives each root's new content.

@@ -306,6 +306,7 @@ impl Recorder {
             }
             Some(Entry::Step(Step::NoVariable(name))) => format!("the variable {name}"),
             Some(Entry::Step(Step::Assertions(class, _))) => format!("the assertion status of {class}"),
+            Some(Entry::Step(Step::SameClassPath)) => "a missing class".into(),
             Some(Entry::Step(Step::Processors(_))) => "the number of processors".into(),
             _ => "an object of the run".into(),
         }

@@ -9,9 +9,9 @@ use super::{Entry, Id, Owner, Recorder, is_jdk, observe_step, run_as, with};
 use crate::archive::index::{Source, Step};
 use crate::meta::{Class, Method, P, Space, Sym, globals};
 use crate::natives::{self, Effect};
-use crate::runtime::{Result, frames, mirrors, strings};
+use crate::runtime::{Result, frames, mirrors, objects, strings};
 use crate::thread::Thread;
-use crate::{class, interp};
+use crate::{class, field, interp};
 
 /// The arguments of a call, each as a slot holds it.
 struct Arguments(SmallVec<[(Kind, u64); 8]>);
@@ -49,7 +49,18 @@ pub fn observe_call(thread: &mut Thread, method: P<Method>, slots: *const u64) -
         }));
     }
     let Some(treatment) = library::treatment(&method) else { return Ok(None) };
-    let arguments = Arguments::of(method, slots);
+    let mut arguments = Arguments::of(method, slots);
+    if treatment == Treatment::Property && !method.is_static() {
+        if arguments.0.remove(0).1 != objects::read_field(Ref::NULL, &field!("java/lang/System", "props")) {
+            return Ok(None);
+        }
+        // That the receiver is the system's own is part of the guard.
+        with(|recorder| recorder.field(thread, Ref::NULL, field!("java/lang/System", "props"), false));
+    }
+    if method.holder.name == "jdk/internal/access/SharedSecrets" {
+        // An accessor has no state, so it serves every run, whoever made it.
+        with(|recorder| arguments.objects().for_each(|accessor| _ = recorder.share(accessor)));
+    }
     let outside = |thread: &mut Thread| {
         with(|recorder| {
             arguments.objects().filter(|&text| is_string(text)).for_each(|text| recorder.whole(thread, text, false))

@@ -13,7 +13,9 @@ fn boot_name(class: &Class) -> Option<&'static str> {
 
 /// Whether `class` is archived as it stands at the end of assembly.
 pub fn is_library(class: &Class) -> bool {
-    const PREFIXES: [&str; 9] = [
+    const PREFIXES: [&str; 11] = [
+        "java/lang/constant/",
+        "jdk/internal/constant/",
         "java/lang/invoke/",
         "java/lang/runtime/",
         "sun/invoke/",
@@ -24,7 +26,10 @@ pub fn is_library(class: &Class) -> bool {
         "sun/util/locale/BaseLocale",
         "jdk/internal/util/ClassFileDumper",
     ];
-    const CLASSES: [&str; 7] = [
+    const CLASSES: [&str; 10] = [
+        "java/lang/Module",
+        "java/lang/ClassLoader$ParallelLoaders",
+        "java/lang/Module$ArchivedData",
         "java/lang/Integer$IntegerCache",
         "java/lang/ThreadLocal",
         "java/util/Locale",
@@ -61,7 +66,7 @@ pub fn treatment(method: &Method) -> Option<Treatment> {
     let (class, name) = (boot_name(&method.holder)?, str::from_utf8(method.name.bytes()).ok()?);
     let takes_key = method.descriptor.bytes().starts_with(b"(Ljava/lang/String;");
     Some(match (class, name) {
-        ("java/lang/System", "getProperty") => Treatment::Property,
+        ("java/lang/System" | "java/util/Properties", "getProperty") => Treatment::Property,
         ("java/lang/System", "getenv") if takes_key => Treatment::Variable,
         ("jdk/internal/misc/VM", "getSavedProperty") => Treatment::SavedProperty,
         ("java/lang/Class", "desiredAssertionStatus") => Treatment::Assertions,
@@ -102,8 +107,10 @@ fn is_entry(class: &str, name: &str) -> bool {
         "jdk/internal/access/SharedSecrets" => true,
         "jdk/internal/reflect/Reflection" => name.starts_with("register"),
         "jdk/internal/reflect/ReflectionFactory" => name == "config",
+        "java/lang/ClassLoader$ParallelLoaders" => true,
+        "java/lang/ClassValue" => name == "<init>",
         "java/lang/ThreadLocal" => name == "nextHashCode",
-        "java/util/Locale" | "sun/util/locale/BaseLocale" => name == "getInstance",
+        "java/util/Locale" | "sun/util/locale/BaseLocale" => matches!(name, "getInstance" | "toLanguageTag"),
         _ => false,
     }
 }
@@ -125,7 +132,7 @@ pub enum Role {
     Ordinary,
     /// Whatever it holds, the program cannot tell: a cached hash or name, or a clock for soft references.
     Unobservable,
-    /// A cache in a mirror that is never archived. Each transaction fills it for itself.
+    /// A cache of reflection that is never archived. Each transaction fills it for itself.
     Scratch,
     /// An array that nothing changes.
     Frozen,
@@ -137,11 +144,19 @@ pub fn role(field: &Field) -> Role {
     let Some(class) = boot_name(&field.holder) else { return synthetic_role(field) };
     match (class, field.name.bytes()) {
         ("java/lang/String", b"hash" | b"hashIsZero")
-        | ("java/lang/Enum", b"hash")
+        | ("java/lang/Enum" | "sun/util/locale/BaseLocale", b"hash")
+        | ("java/util/Locale", b"hashCodeValue")
+        | ("java/lang/reflect/Method", b"callerSensitive" | b"methodAccessor")
+        | ("java/lang/reflect/Constructor", b"constructorAccessor")
+        | ("java/lang/reflect/Field", b"fieldAccessor" | b"overrideFieldAccessor")
         | ("java/lang/Class", b"name" | b"packageName" | b"classRedefinedCount")
         | ("java/lang/ref/SoftReference", b"clock" | b"timestamp") => Role::Unobservable,
         ("java/lang/Class", b"enumConstants" | b"enumConstantDirectory" | b"genericInfo" | b"cachedConstructor")
-        | ("java/lang/Class", b"annotationData" | b"annotationType") => Role::Scratch,
+        | ("java/lang/Class", b"annotationData" | b"annotationType")
+        | ("java/lang/reflect/Method" | "java/lang/reflect/Constructor" | "java/lang/reflect/Field", b"genericInfo")
+        | ("java/lang/reflect/Executable" | "java/lang/reflect/Field", b"declaredAnnotations" | b"parameterData") => {
+            Role::Scratch
+        }
         ("java/lang/String", b"value") | ("java/math/BigInteger", b"mag") => Role::Frozen,
         (_, b"elements" | b"table") if class.starts_with("java/util/ImmutableCollections$") => Role::Frozen,
         ("java/lang/System", b"in" | b"out" | b"err") | ("java/lang/Class", b"protectionDomain") => Role::Rewritten,

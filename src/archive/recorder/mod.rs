@@ -21,7 +21,7 @@ pub use transactions::{initialize_in_assembly, linking, observe_link};
 use super::index::{Source, Step};
 use super::is_assembling;
 use crate::meta::{Class, Field, P};
-use crate::runtime::{Result, Thrown, frames, objects, strings};
+use crate::runtime::{Result, Thrown, exceptions, frames, objects, strings};
 use crate::thread::Thread;
 use crate::{class, offset};
 
@@ -120,6 +120,8 @@ pub struct Recorder {
     scopes: Vec<Owner>,
     segments: Vec<Segment>,
     pub transactions: Vec<Transaction>,
+    /// Those that have been committed, in that order.
+    pub committed: Vec<Id>,
     /// The latest transaction of each class that has an initialiser, and is not the library's.
     pub by_class: FxHashMap<P<Class>, Id>,
     /// The value of each static field, by address, when its class's transaction committed.
@@ -136,6 +138,8 @@ pub struct Recorder {
     pub tuning: BTreeSet<String>,
     /// The properties and variables that were set in training.
     pub set_in_training: FxHashSet<(bool, String)>,
+    /// The classes that transactions found to be missing.
+    pub absent: BTreeSet<String>,
     /// The exception that abandons a transaction.
     abandonment: Ref,
 }
@@ -176,7 +180,7 @@ impl Recorder {
     /// Whose `object` is.
     pub fn owner(&mut self, object: Ref) -> Owner {
         let class = Class::of(object);
-        if class == class!("java/lang/Class") || self.shared.contains(&object) {
+        if class == class!("java/lang/Class") || self.shared.contains(&object) || object == crate::boot::static_base() {
             return Owner::Library;
         }
         let owner = self.segment(object).map_or(Owner::Process, |segment| self.effective(segment.owner));
@@ -279,6 +283,19 @@ impl Recorder {
         self.transactions[id].status = Status::Live(text);
     }
 
+    /// If the pending exception says that a class is missing, has the current transaction rely on that.
+    fn note_absence(&mut self, thread: &Thread) -> bool {
+        let is_missing = thread.has_thrown("java/lang/ClassNotFoundException");
+        let (Some((id, false)), Some(name)) =
+            (self.current(), exceptions::message(thread.exception).filter(|_| is_missing))
+        else {
+            return false;
+        };
+        self.absent.insert(name.replace('.', "/"));
+        self.append(thread, id, Entry::Step(Step::SameClassPath));
+        true
+    }
+
     fn is_abandoning(&self) -> bool {
         let Some(&Owner::Transaction(id)) = self.scopes.last() else { return false };
         matches!(&self.transactions[id], Transaction { status: Status::Live(_), must_finish: false, .. })
@@ -296,9 +313,7 @@ impl Recorder {
 
 /// Makes the exception that abandons transactions. Until then, every one must finish.
 pub fn allow_abandoning(thread: &mut Thread) -> Result {
-    let error = outside_transaction(thread, |thread| {
-        crate::runtime::exceptions::make(thread, "java/lang/InternalError", None)
-    })?;
+    let error = outside_transaction(thread, |thread| exceptions::make(thread, "java/lang/InternalError", None))?;
     with(|recorder| recorder.abandonment = error.get());
     Ok(())
 }
@@ -314,8 +329,9 @@ pub fn run_as<T>(thread: &mut Thread, owner: Owner, work: impl FnOnce(&mut Threa
     let outcome = work(thread);
     with(|recorder| {
         recorder.leave(thread);
-        // With other options or a longer class path, it might have succeeded.
-        if outcome.is_err() && recorder.scopes.last() != Some(&Owner::Library) {
+        let is_surprise = outcome.is_err() && !(owner == Owner::Process && recorder.note_absence(thread));
+        if is_surprise && recorder.scopes.last() != Some(&Owner::Library) {
+            // With other options, it might have succeeded.
             recorder.doom(thread, format_args!("it meets {}", Class::of(thread.exception)));
         }
         recorder.check(thread)

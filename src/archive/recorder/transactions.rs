@@ -330,6 +330,7 @@ impl Recorder {
         let values =
             self.group(id).flat_map(statics).map(|field| (field.offset, objects::read_field(Ref::NULL, &field)));
         self.statics.extend(values);
+        self.committed.push(id);
         self.transactions[id].status = Status::Committed;
         self.transactions[id].undo = Vec::new();
     }
