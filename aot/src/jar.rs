@@ -36,12 +36,10 @@ impl Jar {
 
     fn content(&self, entry: &ZipFileHeaderRecord) -> Option<Cow<'_, [u8]>> {
         let data = self.0.get_entry(entry.wayfinder()).ok()?.data();
-        let limit = entry.uncompressed_size_hint().min(i32::MAX as u64) as usize;
+        let size = entry.uncompressed_size_hint().min(i32::MAX as u64) as usize;
         match entry.compression_method() {
             CompressionMethod::STORE => Some(data.into()),
-            CompressionMethod::DEFLATE => {
-                miniz_oxide::inflate::decompress_to_vec_with_limit(data, limit).ok().map(Cow::Owned)
-            }
+            CompressionMethod::DEFLATE => carafe_classfile::inflate(data, size, false).map(Cow::Owned),
             _ => None,
         }
     }

@@ -125,6 +125,10 @@ impl<'a> ConstantPool<'a> {
         if entries.len() > count {
             return Err(Error::format(format!("Invalid constant pool entry {}", count - 1)));
         }
+        let is_module = reader.0.first().is_some_and(|flags| u16::from(*flags) << 8 & crate::access::MODULE != 0);
+        if let Some(tag) = tags.iter().max().filter(|&&tag| tag > 18 && !is_module) {
+            return Err(Error::format(format!("Unknown constant tag {tag}")));
+        }
         let fits = |&(index, allowed): &(u16, Tags)| allowed >> tags[usize::from(index).min(count)] & 1 != 0;
         match wanted.into_iter().find(|wanted| !fits(wanted)) {
             Some((index, _)) => Err(invalid_index(index)),
@@ -234,7 +238,8 @@ fn parse_constant<'a>(
         16 => Constant::MethodType { descriptor: index(reader, UTF8)? },
         17 => Constant::Dynamic { bootstrap: reader.u16()?, name_and_type: index(reader, NAME_AND_TYPE)? },
         18 => Constant::InvokeDynamic { bootstrap: reader.u16()?, name_and_type: index(reader, NAME_AND_TYPE)? },
-        19 | 20 if version.major >= 53 => return Err(Error::module()),
+        // Only a module has these, and its flags will say so.
+        19 | 20 if version.major >= 53 => reader.u16().map(|_| Constant::Unusable)?,
         _ => return Err(Error::format(format!("Unknown constant tag {tag}"))),
     })
 }

@@ -68,6 +68,11 @@ pub fn append(path: &Path) {
     ENTRIES.write().push(Entry { module: None, path: path.into(), jar: OnceLock::new() });
 }
 
+/// Whether `--patch-module` names the module.
+pub fn is_patched(module: &[u8]) -> bool {
+    ENTRIES.read().iter().any(|entry| entry.module.map(str::as_bytes) == Some(module))
+}
+
 /// A class file, and where it came from.
 pub struct Found {
     pub bytes: Cow<'static, [u8]>,

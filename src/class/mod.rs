@@ -15,6 +15,7 @@ pub mod lookup;
 pub mod modules;
 pub mod places;
 pub mod resolve;
+pub mod search;
 mod verify;
 
 pub use arrays::{array_of, define_primitive};

@@ -67,6 +67,7 @@ impl Candidates {
                 jni::forget_bindings(class);
             }
             constraints::forget(loader);
+            crate::class::search::forget(loader);
             roots_of(loader).for_each(|span| slots(span).fill(Ref::NULL));
         }
         for loader in Loader::all() {

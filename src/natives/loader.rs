@@ -4,7 +4,7 @@ use carafe_classfile::Kind;
 use carafe_heap::Ref;
 
 use super::Native;
-use crate::class::{Definition, Hidden, loaders};
+use crate::class::{Definition, Hidden, loaders, search};
 use crate::launcher::locale;
 use crate::meta::{Class, LoaderKind, P};
 use crate::runtime::{Local, Result, exceptions, objects, strings};
@@ -26,6 +26,20 @@ pub const NATIVES: &[Native] = natives! {
         },
         Effect "retrieveDirectives" => assertion_directives,
     }
+    "jdk/internal/loader/BuiltinClassLoader" {
+        Effect "findClassOnClassPathOrNull(Ljava/lang/String;)Ljava/lang/Class;" => |thread: &mut Thread, this: Local, name: Ref| {
+            find_on_class_path(thread, this, offset!("jdk/internal/loader/BuiltinClassLoader", "ucp"), name)
+        },
+        Effect "findClassInModuleOrNull(Ljdk/internal/loader/BuiltinClassLoader$LoadedModule;Ljava/lang/String;)Ljava/lang/Class;" =>
+            |thread: &mut Thread, this: Ref, _: Ref, name: Ref| {
+                search::in_module(thread, loaders::of(this), &name_to_search(name))
+            },
+    }
+    "java/net/URLClassLoader" {
+        Effect "findClass(Ljava/lang/String;)Ljava/lang/Class;" => |thread: &mut Thread, this: Local, name: Ref| {
+            find_on_class_path(thread, this, offset!("java/net/URLClassLoader", "ucp"), name)
+        },
+    }
     "jdk/internal/jimage/NativeImageBuffer" {
         // All that it does is load `libjimage`.
         Pure "<clinit>()V" => |_: &mut Thread| (),
@@ -39,6 +53,17 @@ const ACCESS_VM_ANNOTATIONS: i32 = 8;
 
 fn internal_name(name: Ref) -> Option<Vec<u8>> {
     (!name.is_null()).then(|| class::internal_name(strings::to_modified_utf8(name)))
+}
+
+/// The internal form of a binary name; for anything else, a name that is never found.
+fn name_to_search(name: Ref) -> Vec<u8> {
+    let name = (!name.is_null()).then(|| strings::to_modified_utf8(name)).filter(|name| !name.contains(&b'/'));
+    name.map_or(b"/".into(), class::internal_name)
+}
+
+fn find_on_class_path(thread: &mut Thread, loader: Local, field: u32, name: Ref) -> Result<Ref> {
+    let path = thread.load(loader, field);
+    search::on_class_path(thread, loaders::of(loader.get()), path, &name_to_search(name))
 }
 
 fn copy_of(thread: &mut Thread, array: Local, offset: i32, length: i32) -> Result<Vec<u8>> {

@@ -19,7 +19,7 @@ pub(super) fn expand<'a>(image: &Image<'a>, stored: &'a [u8]) -> Result<Cow<'a, 
         let size = u64::from_ne_bytes(std::array::from_fn(|at| header[12 + at]));
         let name = u32::from_ne_bytes(std::array::from_fn(|at| header[20 + at]));
         let expanded = match image.string(name.into()) {
-            Some(b"zip") => miniz_oxide::inflate::decompress_to_vec_zlib_with_limit(contents, size as usize).ok(),
+            Some(b"zip") => crate::inflate(contents, size as usize, true),
             Some(b"compact-cp") => restore_constants(image, Reader(contents)),
             _ => return Err(ImageError::Compression),
         };

@@ -1,8 +1,11 @@
 //! Verification by type checking (JVMS 4.10.1): one pass, against the frames that the method declares.
 
+use smallvec::{SmallVec, smallvec};
+
 use super::stack_map::{Declared, StackMaps};
 use super::types::Type;
 use super::{Fault, Hierarchy, Verdict, Verifier, reject, reject_because, require};
+use crate::attribute;
 use crate::bytecode::{Instruction, InvokeKind, decode};
 
 const STARTS_INSTRUCTION: u8 = 1;
@@ -14,8 +17,8 @@ impl<H: Hierarchy> Verifier<'_, '_, H> {
         let arguments = self.enter();
         self.read_stack_maps(maps, arguments)?;
         let caught = self.caught_types()?;
-        let has_offsets = !code.handlers.is_empty() || !maps.creations.is_empty();
-        let mut marks = vec![0; if has_offsets { code.bytes.len() } else { 0 }];
+        let mut marks: SmallVec<[u8; 512]> = smallvec![0; code.bytes.len()];
+        let marks = &mut marks[..];
         code.handlers.iter().for_each(|handler| marks[usize::from(handler.start)] = STARTS_TRY);
 
         let (mut declared, mut reachable, mut bci) = (maps.frames.iter().peekable(), true, 0);
@@ -25,11 +28,10 @@ impl<H: Hierarchy> Verifier<'_, '_, H> {
                 Some(frame) => self.adopt(maps, frame, reachable)?,
                 None => require(reachable, "Expecting a stack map frame")?,
             }
-            if let Some(mark) = marks.get_mut(bci as usize) {
-                *mark |= STARTS_INSTRUCTION;
-                if std::mem::take(&mut self.frame.locals_changed) || *mark & STARTS_TRY != 0 {
-                    self.check_handlers(maps, &caught)?;
-                }
+            marks[bci as usize] |= STARTS_INSTRUCTION;
+            let is_due = std::mem::take(&mut self.frame.locals_changed) || marks[bci as usize] & STARTS_TRY != 0;
+            if is_due && !caught.is_empty() {
+                self.check_handlers(maps, &caught)?;
             }
             let (instruction, next) = decode(code.bytes, bci)?;
             self.step(&instruction, next)?;
@@ -43,14 +45,28 @@ impl<H: Hierarchy> Verifier<'_, '_, H> {
         require(!reachable, "Control flow falls through code end")?;
         require(declared.next().is_none(), "StackMapTable error: bad offset")?;
 
-        let starts = |bci: u16| marks.get(usize::from(bci)).is_none_or(|mark| mark & STARTS_INSTRUCTION != 0);
-        if !code.handlers.iter().all(|handler| [handler.start, handler.end, handler.handler].into_iter().all(starts)) {
-            return Err(Box::new(Fault::Format("illegal exception table offset")));
-        }
-        match maps.creations.iter().copied().all(starts) {
-            true => Ok(()),
-            false => Err(Box::new(Fault::Format("bad offset for Uninitialized"))),
-        }
+        self.check_offsets(maps, |bci| marks.get(usize::from(bci)).is_none_or(|mark| mark & STARTS_INSTRUCTION != 0))
+    }
+
+    /// Checks that the method's tables point only at the `starts` of instructions.
+    fn check_offsets(&self, maps: &StackMaps, starts: impl Fn(u16) -> bool) -> Verdict {
+        let (class, code) = (self.types.class, self.code);
+        let tables =
+            code.attributes.into_iter().filter(|table| class.utf8(table.name) == attribute::LOCAL_VARIABLE_TABLE);
+        let mut variables = tables.flat_map(|table| attribute::local_variables(table.bytes));
+        Err(Box::new(Fault::Format(
+            if !code.handlers.iter().all(|at| starts(at.start) && starts(at.end) && starts(at.handler)) {
+                "Illegal exception table range"
+            } else if !variables
+                .all(|variable| starts(variable.start) && starts(variable.start.wrapping_add(variable.length)))
+            {
+                "Illegal local variable table range"
+            } else if !maps.creations.iter().all(|&bci| starts(bci)) {
+                "StackMapTable format error: bad offset for Uninitialized"
+            } else {
+                return Ok(());
+            },
+        )))
     }
 
     /// Goes on from the frame that is declared for the current instruction.

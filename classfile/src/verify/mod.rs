@@ -175,9 +175,7 @@ impl<H: Hierarchy> Verifier<'_, '_, H> {
         let bci = self.bci;
         match fault {
             Fault::Loading => Failure::Loading,
-            Fault::Format(what) => {
-                Failure::Format(format!("StackMapTable format error: {what} in method {owner}.{name}{descriptor}"))
-            }
+            Fault::Format(what) => Failure::Format(format!("{what} in method {owner}.{name}{descriptor}")),
             Fault::Rejected { what, reason } => {
                 let instruction = self.code.bytes.get(bci as usize).and_then(|&op| opcode::name(op));
                 let instruction = instruction.as_deref().unwrap_or("<invalid>");

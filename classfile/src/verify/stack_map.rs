@@ -28,14 +28,15 @@ pub(super) struct Declared {
     pub constructing: bool,
 }
 
-#[cold]
-fn malformed(what: &'static str) -> Box<Fault> {
-    Box::new(Fault::Format(what))
+macro_rules! malformed {
+    ($what:literal) => {
+        Box::new(Fault::Format(concat!("StackMapTable format error: ", $what)))
+    };
 }
 
 impl From<crate::Error> for Box<Fault> {
     fn from(_: crate::Error) -> Box<Fault> {
-        malformed("access beyond the end of attribute")
+        malformed!("access beyond the end of attribute")
     }
 }
 
@@ -54,14 +55,14 @@ impl<H: Hierarchy> Verifier<'_, '_, H> {
             let tag = reader.u8()?;
             let delta = match tag {
                 0..128 => (tag % 64).into(),
-                128..247 => return Err(malformed("reserved frame type")),
+                128..247 => return Err(malformed!("reserved frame type")),
                 247.. => reader.u16()?,
             };
             let mut depth = u16::from(matches!(tag, 64..128 | 247));
             match tag {
                 248..=250 => {
                     for _ in tag..251 {
-                        let last = maps.locals[locals.clone()].last().ok_or_else(|| malformed("bad chop"))?;
+                        let last = maps.locals[locals.clone()].last().ok_or_else(|| malformed!("bad chop"))?;
                         locals.end -= 1 + usize::from(*last == Type::HALF);
                     }
                 }
@@ -83,7 +84,7 @@ impl<H: Hierarchy> Verifier<'_, '_, H> {
             }
             let stack = self.read_types(reader, depth, &mut maps.stacks, &mut maps.creations)?;
             if locals.len() > self.code.max_locals.into() || stack.len() > self.code.max_stack.into() {
-                return Err(malformed("bad type array size"));
+                return Err(malformed!("bad type array size"));
             }
             let bci = next + u32::from(delta);
             require((bci as usize) < self.code.bytes.len(), "StackMapTable error: bad offset")?;
@@ -92,7 +93,7 @@ impl<H: Hierarchy> Verifier<'_, '_, H> {
             maps.frames.push(Declared { bci, locals: locals.clone(), stack, constructing });
             next = bci + 1;
         }
-        if reader.0.is_empty() { Ok(()) } else { Err(malformed("wrong attribute size")) }
+        if reader.0.is_empty() { Ok(()) } else { Err(malformed!("wrong attribute size")) }
     }
 
     fn read_types(
@@ -109,16 +110,16 @@ impl<H: Hierarchy> Verifier<'_, '_, H> {
                     [Type::TOP, Type::INT, Type::FLOAT, Type::DOUBLE, Type::LONG, Type::NULL, Type::UNINITIALIZED_THIS]
                         [usize::from(tag)]
                 }
-                7 => self.types.of_class(reader.u16()?).map_err(|_| malformed("bad class index"))?,
+                7 => self.types.of_class(reader.u16()?).map_err(|_| malformed!("bad class index"))?,
                 8 => {
                     let bci = reader.u16()?;
                     if self.code.bytes.get(usize::from(bci)) != Some(&opcode::NEW) {
-                        return Err(malformed("bad offset for Uninitialized"));
+                        return Err(malformed!("bad offset for Uninitialized"));
                     }
                     creations.push(bci);
                     Type::uninitialized(bci)
                 }
-                _ => return Err(malformed("bad verification type")),
+                _ => return Err(malformed!("bad verification type")),
             };
             read.push_onto(slots);
         }
