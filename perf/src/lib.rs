@@ -3,3 +3,4 @@
 pub mod compare;
 pub mod process;
 pub mod report;
+pub mod symbols;
