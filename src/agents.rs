@@ -138,7 +138,10 @@ fn start(thread: &mut Thread, jar: &Path, attribute: &str, arguments: Option<&st
 
 fn with_arrays(thread: &mut Thread, classes: impl Iterator<Item = P<Class>>) -> Result<Local> {
     let arrays = |class| std::iter::successors(Some(class), |class: &P<Class>| class.state.array.load());
-    reflect::mirrors_of(thread, &classes.filter(|class| !class.is_primitive()).flat_map(arrays).collect::<Vec<_>>())
+    let classes: Vec<_> = classes.filter(|class| !class.is_primitive()).flat_map(arrays).collect();
+    // The handles keep the classes from being unloaded while the array is made.
+    classes.iter().filter(|class| class.can_be_unloaded()).for_each(|class| _ = thread.local(class.mirror.get()));
+    reflect::mirrors_of(thread, &classes)
 }
 
 fn append_to_search(thread: &mut Thread, _: Ref, _agent: usize, jar: Local, to_boot: bool) -> Result {

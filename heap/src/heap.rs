@@ -183,7 +183,11 @@ impl Heap {
         if !is_alone {
             mutator.buffer_size = (mutator.buffer_size * 2).clamp(BUFFER_SIZES.0, BUFFER_SIZES.1);
         }
-        let wanted = if is_alone { size } else { mutator.buffer_size.max(size) };
+        let wanted = if is_alone {
+            size
+        } else {
+            mutator.buffer_size.min(state.budget.saturating_sub(state.allocated) & !7).max(size)
+        };
         let (span, dirty) = if size > LARGE_SIZE { state.take_large(size)? } else { state.take_eden(size, wanted) };
         state.allocated += span.size();
         drop(state);

@@ -38,7 +38,7 @@ pub(crate) fn collect(
         }
     };
     pause.verify("after a collection");
-    pause.end(goal, kind);
+    pause.end(goal, kind, has_room);
     Collection { kind, before, after: state.usage(), duration: started.elapsed(), has_room }
 }
 
@@ -189,11 +189,15 @@ impl Pause<'_> {
     }
 
     /// Sets the next budget, gives back the memory that won't be needed soon, and lets marking go on.
-    fn end(self, goal: Goal, kind: CollectionKind) {
+    fn end(self, goal: Goal, kind: CollectionKind, has_room: bool) {
         let state = self.state;
         state.collections += 1;
         state.allocations = 0;
         state.budget = state.policy.budget(self.limits, state.old + state.survived);
+        if !has_room {
+            // A program that goes on after the error must find something left the next time too.
+            state.budget = state.budget.min(self.limits.max_size.saturating_sub(state.old) / 8);
+        }
         let growth = state.policy.threshold(self.limits).saturating_sub(state.old);
         match goal {
             Goal::Allocate(_) if kind == CollectionKind::Young && !state.collections.is_multiple_of(16) => {}

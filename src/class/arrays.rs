@@ -14,7 +14,7 @@ use crate::{class, throw};
 pub fn define_primitive(thread: &mut Thread, kind: Kind) -> Result {
     let loader = Loader::boot();
     let name = Sym::new(&loader.arena, Space::Hot, kind.name().as_bytes());
-    let mut class = build::blank(loader, loaders::java_base(), name, None);
+    let mut class = build::blank(loader, &loader.arena, loaders::java_base(), name, None);
     (class.kind, class.flags) = (kind, ClassFlags::PRIMITIVE);
     class.access = Access::PUBLIC | Access::FINAL | Access::ABSTRACT;
     dispatch::set_interface_table(&mut class, &[]);
@@ -41,7 +41,8 @@ fn define_array(thread: &mut Thread, component: P<Class>) -> Result<P<Class>> {
     }
     let (object, arena) = (class!("java/lang/Object"), component.arena());
     let interfaces = [class!(thread, "java/lang/Cloneable")?, class!(thread, "java/io/Serializable")?];
-    let mut class = build::blank(component.loader, component.module, Sym::new(arena, Space::Hot, &name), Some(object));
+    let mut class =
+        build::blank(component.loader, arena, component.module, Sym::new(arena, Space::Hot, &name), Some(object));
     let element_shift = component.kind.bytes().ilog2() as u8;
     let kind = if component.is_primitive() { ShapeKind::PrimitiveArray } else { ShapeKind::ReferenceArray };
     class.shape = Shape { size: array_base(element_shift), kind, element_shift, ..Shape::default() };

@@ -34,7 +34,7 @@ const INJECTED: &[[&str; 3]] = &[
 ];
 
 /// A class with no members, of which everything else is yet to be filled in.
-pub fn blank(loader: P<Loader>, module: P<Module>, name: Sym, superclass: Option<P<Class>>) -> Class {
+pub fn blank(loader: P<Loader>, arena: &Arena, module: P<Module>, name: Sym, superclass: Option<P<Class>>) -> Class {
     Class {
         shape: Shape::default(),
         depth: superclass.map_or(0, |parent| parent.depth + 1),
@@ -44,12 +44,13 @@ pub fn blank(loader: P<Loader>, module: P<Module>, name: Sym, superclass: Option
         interface_mask: 0,
         interface_hash: 0,
         component: None,
-        mirror: loader.arena.root(Ref::NULL),
-        state: loader.arena.put(Space::State, ClassState::default()),
+        mirror: arena.root(Ref::NULL),
+        state: arena.put(Space::State, ClassState::default()),
         name,
         superclass,
         loader,
         module,
+        arena: P::to(arena),
         access: Access::empty(),
         kind: Kind::Reference,
         major_version: 0,
@@ -88,7 +89,9 @@ pub fn build(
     file: &ClassFile,
     supers: &Supers,
 ) -> Result<(P<Class>, Vec<P<Method>>), Refusal> {
-    let (loader, arena) = (definition.loader, &definition.loader.get().arena);
+    let loader = definition.loader;
+    let is_weak = definition.hidden.is_some_and(|hidden| hidden.is_weak);
+    let arena = if is_weak { Arena::alone().get() } else { &loader.get().arena };
     let builder = Builder {
         file,
         arena,
@@ -105,7 +108,8 @@ pub fn build(
             Sym::new(arena, Space::Hot, &[&name[..name.len().min(0xffff - suffix.len())], suffix.as_bytes()].concat())
         }
     };
-    let mut class = blank(loader, loaders::module_for(loader, Class::package_of(name.bytes())), name, supers.class);
+    let mut class =
+        blank(loader, arena, loaders::module_for(loader, Class::package_of(name.bytes())), name, supers.class);
     class.access = Access::from_bits_retain(file.access);
     (class.major_version, class.minor_version) = (file.version.major, file.version.minor);
     class.this_index = file.this_class;
@@ -153,11 +157,12 @@ fn all_interfaces(arena: &Arena, supers: &Supers) -> Slice<P<Class>> {
 
 fn flags(class: &Class, definition: &Definition) -> ClassFlags {
     let is_boot = |other: &Class, name| other.name == name && other.loader.kind == LoaderKind::Boot;
-    let finalizable =
-        match class.methods.iter().find(|m| m.name == "finalize" && m.descriptor == "()V" && !m.is_static()) {
-            Some(method) => method.code().is_none_or(|code| code.bytes != [file::bytecode::opcode::RETURN]),
-            None => class.superclass.is_some_and(|parent| parent.flags.contains(ClassFlags::FINALIZABLE)),
-        };
+    let finalizable = match class.methods.iter().find(|m| {
+        m.name == "finalize" && m.descriptor == "()V" && !m.access.intersects(Access::STATIC | Access::PRIVATE)
+    }) {
+        Some(method) => method.code().is_none_or(|code| code.bytes != [file::bytecode::opcode::RETURN]),
+        None => class.superclass.is_some_and(|parent| parent.flags.contains(ClassFlags::FINALIZABLE)),
+    };
     let has_body = |method: &Method| !method.is_static() && !method.is_abstract();
     [
         (ClassFlags::HIDDEN, definition.hidden.is_some()),

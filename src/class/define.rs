@@ -6,8 +6,9 @@ use carafe_classfile::ClassFile;
 
 use super::build::{Supers, build};
 use super::{access, constraints, load, places};
+use crate::gc::unloading;
 use crate::launcher::Verify;
-use crate::meta::{Access, Class, Loader, LoaderKind, P, Space};
+use crate::meta::{Access, Class, Loader, LoaderKind, P};
 use crate::phases::Phase;
 use crate::runtime::{Local, Result, exceptions, mirrors};
 use crate::thread::Thread;
@@ -40,6 +41,8 @@ pub struct Hidden {
     pub class_data: Local,
     /// Whether the JDK's VM annotations count in it, whatever its loader.
     pub vm_annotations: bool,
+    /// Whether it may be unloaded before its loader.
+    pub is_weak: bool,
 }
 
 impl<'a> Definition<'a> {
@@ -84,9 +87,7 @@ pub fn define(thread: &mut Thread, definition: Definition) -> Result<P<Class>> {
         return Err(duplicate(thread, loader, name));
     }
     let supers = load_supers(thread, &definition, &file)?;
-    if !Space::can_hold_class(definition.bytes.len()) {
-        throw!(thread, "java/lang/OutOfMemoryError", "Metaspace");
-    }
+    unloading::make_room(thread, definition.bytes.len())?;
     let (class, overridden) = match build(&definition, &file, &supers) {
         Ok(built) => built,
         Err((error, message)) => throw!(thread, error, "{message}"),
@@ -101,6 +102,14 @@ pub fn define(thread: &mut Thread, definition: Definition) -> Result<P<Class>> {
     }
     tier::before_publishing(thread, class, &overridden);
     let standing = constraints::record(thread, loader, class, || enlist(class))?;
+    if let Some(hidden) = definition.hidden {
+        hidden.nest_host.inspect(|host| class.keep_loaded(host));
+        if hidden.is_weak {
+            // The handle keeps the class until the caller's scope ends.
+            thread.local(class.mirror.get());
+            unloading::watch(class);
+        }
+    }
     if standing == class {
         log!(
             ClassLoad,

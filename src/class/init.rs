@@ -40,6 +40,12 @@ struct Progress {
 static PROGRESS: Mutex<Progress> = Mutex::new(Progress { running: Vec::new(), failed: Vec::new() });
 static FINISHED: Condvar = Condvar::new();
 
+/// Drops what is kept of the classes and loaders that are being unloaded.
+pub fn forget_unloaded() {
+    PROGRESS.lock().failed.retain(|(class, _)| !class.is_unloaded());
+    super::loaders::unlink_unloaded();
+}
+
 /// Initialises `class`, unless that has been done or this thread is doing it.
 #[inline]
 pub fn initialize(thread: &mut Thread, class: P<Class>) -> Result {

@@ -3,31 +3,64 @@
 use carafe_heap::Ref;
 use parking_lot::Mutex;
 
-use crate::meta::{Arena, AtomicP, Class, Loader, LoaderKind, Module, P, Space, Sym, Table, globals, name_hash};
+use crate::meta::{
+    Arena, AtomicP, Class, ClassFlags, Loader, LoaderKind, Module, P, Space, Sym, Table, globals, name_hash,
+};
 use crate::offset;
 
 static CREATION: Mutex<()> = Mutex::new(());
 
 fn create(kind: LoaderKind, object: Ref) -> P<Loader> {
-    let permanent = &globals().arena;
-    let loader = permanent.put(
-        Space::State,
-        Loader {
-            kind,
-            is_unloaded: false.into(),
-            object: permanent.root(object),
-            arena: if kind == LoaderKind::Custom { Arena::chunked() } else { Arena::default() },
-            dictionary: Table::default(),
-            newest: AtomicP::default(),
-            packages: Table::default(),
-            modules: Table::default(),
-            unnamed_module: AtomicP::default(),
-            constraints: Table::default(),
-            next: AtomicP::default(),
-        },
-    );
+    let arena = if kind == LoaderKind::Custom { Arena::chunked() } else { Arena::default() };
+    let place = |loader| match kind {
+        LoaderKind::Custom => Space::State.lend_for(loader),
+        _ => globals().arena.put(Space::State, loader),
+    };
+    let loader = place(Loader {
+        kind,
+        object: arena.root(object),
+        arena,
+        dictionary: Table::default(),
+        newest: AtomicP::default(),
+        packages: Table::default(),
+        modules: Table::default(),
+        unnamed_module: AtomicP::default(),
+        constraints: Table::default(),
+        next: AtomicP::default(),
+    });
     loader.unnamed_module.store(Some(Module::create(loader, None)));
     loader
+}
+
+/// Takes unloaded loaders and classes off the lists of them.
+pub(super) fn unlink_unloaded() {
+    for loader in std::iter::successors(Some(Loader::boot()), |loader| next_loaded(*loader)) {
+        if next_loaded(loader) != loader.next.load() {
+            loader.next.store(next_loaded(loader));
+        }
+        // Weak hidden classes are never archived, and an archived class's elders are all archived.
+        let mut classes =
+            loader.classes().take_while(|class| !class.flags.contains(ClassFlags::ARCHIVED)).collect::<Vec<_>>();
+        let mut older = classes.last().and_then(|class| class.older);
+        if classes.iter().any(|class| class.is_unloaded()) {
+            classes.retain(|class| !class.is_unloaded());
+            for &class in classes.iter().rev() {
+                // SAFETY: the world is stopped.
+                unsafe { (*class.as_ptr()).older = older.replace(class) };
+            }
+            loader.newest.store(older);
+        }
+    }
+}
+
+fn next_loaded(loader: P<Loader>) -> Option<P<Loader>> {
+    std::iter::successors(loader.next.load(), |next| next.next.load()).find(|next| !next.arena.is_condemned())
+}
+
+/// Gives back the memory of a custom loader that has been unloaded.
+pub fn free(loader: P<Loader>) {
+    loader.arena.free();
+    Space::State.give_back(loader.address(), size_of::<Loader>());
 }
 
 /// Makes the bootstrap loader and `java.base`.

@@ -22,7 +22,8 @@ pub use arrays::{array_of, define_primitive};
 pub use boot_path::image;
 pub use define::{Definition, Hidden, define};
 pub use init::{
-    initialize, is_claimed_by, link, must_initialize_first, release, run_initializer, set_constant_values, try_claim,
+    forget_unloaded, initialize, is_claimed_by, link, must_initialize_first, release, run_initializer,
+    set_constant_values, try_claim,
 };
 pub use load::{Missing, find_boot, find_loaded, find_recorded, internal_name, load, load_descriptor, load_or};
 pub use lookup::select;

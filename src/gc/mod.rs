@@ -4,7 +4,7 @@ pub mod hprof;
 mod limits;
 pub mod references;
 mod roots;
-mod unloading;
+pub mod unloading;
 
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -111,6 +111,12 @@ pub fn for_each_object(world: &World, visit: &mut dyn FnMut(Ref)) {
 pub fn collect(thread: &mut Thread, cause: &'static str) {
     let mut turn = Turn::take(thread);
     collect_in_turn(thread, &mut turn, Goal::Everything, cause);
+}
+
+/// Collects the whole heap as a last resort.
+fn collect_soft_references_too(thread: &mut Thread, cause: &'static str) {
+    let mut turn = Turn::take(thread);
+    collect_in_turn(thread, &mut turn, Goal::EverythingSoft, cause);
 }
 
 fn collect_in_turn(thread: &mut Thread, turn: &mut Turn, goal: Goal, cause: &'static str) -> Option<Collection> {

@@ -29,12 +29,12 @@ pub static MAIN_GROUP: RunRoot = RunRoot(AtomicU32::new(0));
 
 pub struct VmRoots<'a> {
     world: &'a World,
-    loaders: Candidates,
+    units: Candidates,
 }
 
 impl<'a> VmRoots<'a> {
     pub fn new(world: &'a World) -> VmRoots<'a> {
-        VmRoots { world, loaders: Candidates::default() }
+        VmRoots { world, units: Candidates::default() }
     }
 }
 
@@ -57,9 +57,9 @@ impl Roots for VmRoots<'_> {
         let used = Space::Roots.used();
         let roots = Span { start: used.start + Globals::ANCHOR_SIZE, end: used.end };
         if scope == Scope::Independent {
-            self.loaders = Candidates::new(roots, visit);
-            if !self.loaders.is_empty() {
-                self.world.threads().for_each(|thread| thread.visit_loaders(visit));
+            self.units = Candidates::new(roots, visit);
+            if !self.units.is_empty() {
+                self.world.threads().for_each(|thread| thread.visit_classes(visit));
             }
         } else {
             visit(slots(roots));
@@ -70,13 +70,13 @@ impl Roots for VmRoots<'_> {
     }
 
     fn dependent(&mut self, reached: &dyn Reached, visit: &mut Visit) {
-        self.loaders.visit_reached(reached, visit);
+        self.units.visit_reached(reached, visit);
         thread::slots::visit_reached(reached, visit);
     }
 
     fn forget_unreached(&mut self, _: &dyn Reached) {
         thread::slots::forget_unreached();
-        std::mem::take(&mut self.loaders).unload();
+        std::mem::take(&mut self.units).unload();
     }
 
     fn weak(&mut self, _: Scope, visit: &mut Visit) {

@@ -1,34 +1,55 @@
 //! Which registers of an interpreted frame hold references.
 
-use carafe_classfile::flow::{Frames, Graph};
+use carafe_classfile::bytecode;
+use carafe_classfile::flow::{self, Frames, Graph};
 use carafe_heap::Ref;
 use parking_lot::Mutex;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::instr::{self, Decoded};
-use crate::meta::{Method, P};
+use crate::meta::{Class, Method, P};
 use crate::runtime::frames::Frame;
 
-/// The answer for each instruction at which a collection has found a frame, by its address.
-static MAPS: Mutex<FxHashMap<usize, Box<[u16]>>> = Mutex::new(FxHashMap::with_hasher(FxBuildHasher));
+/// The registers that hold references at one instruction.
+struct Map {
+    registers: Box<[u16]>,
+    /// How many of them are not arguments of the instruction. Those come last.
+    kept: usize,
+    holder: P<Class>,
+}
 
-/// Visits the reference registers of an interpreted frame.
-pub fn visit_roots(frame: &mut Frame, method: P<Method>, visit: &mut dyn FnMut(*mut Ref)) {
+impl Map {
+    fn live(&self, has_called: bool) -> &[u16] {
+        if has_called { &self.registers[..self.kept] } else { &self.registers }
+    }
+}
+
+/// Drops the maps of classes that are being unloaded.
+pub fn forget_unloaded() {
+    MAPS.lock().retain(|_, map| !map.holder.is_unloaded());
+    super::resume::forget_unloaded();
+}
+
+/// The answer for each instruction at which a collection has found a frame, by its address.
+static MAPS: Mutex<FxHashMap<usize, Map>> = Mutex::new(FxHashMap::with_hasher(FxBuildHasher));
+
+/// Visits the reference registers of an interpreted frame. If it `has_called`, the arguments are the callee's to keep.
+pub fn visit_roots(frame: &mut Frame, method: P<Method>, has_called: bool, visit: &mut dyn FnMut(*mut Ref)) {
     let slots = Frame::slots(frame);
     let mut visit_all =
         |registers: &[u16]| registers.iter().for_each(|&at| visit(slots.wrapping_add(at.into()).cast()));
     let mut maps = MAPS.lock();
-    if let Some(registers) = maps.get(&frame.pc) {
-        return visit_all(registers);
+    if let Some(map) = maps.get(&frame.pc) {
+        return visit_all(map.live(has_called));
     }
-    let (registers, depends_on_frame) = analyse(frame, method, slots);
-    visit_all(&registers);
+    let (map, depends_on_frame) = analyse(frame, method, slots);
+    visit_all(map.live(has_called));
     if !depends_on_frame {
-        maps.insert(frame.pc, registers);
+        maps.insert(frame.pc, map);
     }
 }
 
-fn analyse(frame: &Frame, method: P<Method>, slots: *const u64) -> (Box<[u16]>, bool) {
+fn analyse(frame: &Frame, method: P<Method>, slots: *const u64) -> (Map, bool) {
     let instr = instr::current(frame);
     let stack_start = P::<Decoded>::at(method.slot.decoded.load(std::sync::atomic::Ordering::Acquire)).stack_start;
     method.with_body(|body| {
@@ -47,6 +68,13 @@ fn analyse(frame: &Frame, method: P<Method>, slots: *const u64) -> (Box<[u16]>, 
             false => frames.at(body, instr.bci.into()),
         };
         let state = state.expect("a frame is at a reachable instruction");
-        (state.references().filter_map(register).collect(), graph.has_subroutines)
+        let effect =
+            bytecode::decode(body.code, instr.bci.into()).ok().and_then(|(it, _)| flow::effect(&it, body.pool));
+        let arguments = state.slots.len() - effect.map_or(0, |effect| effect.pops.into());
+        let kept = state.references().filter(|&position| position < arguments).filter_map(register).count();
+        (
+            Map { registers: state.references().filter_map(register).collect(), kept, holder: method.holder },
+            graph.has_subroutines,
+        )
     })
 }

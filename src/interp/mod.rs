@@ -14,5 +14,5 @@ mod run;
 
 pub use calls::{call, call_in_place, call_original};
 pub use instr::{Decoded, Instr, Op, bci_of};
-pub use maps::visit_roots;
+pub use maps::{forget_unloaded, visit_roots};
 pub use resume::{Resumed, resume};

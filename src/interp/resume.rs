@@ -26,6 +26,10 @@ pub struct Resumed<'a> {
 /// The first instruction of each fragment, by method and bytecode index.
 static FRAGMENTS: Mutex<FxHashMap<(P<Method>, u16), usize>> = Mutex::new(FxHashMap::with_hasher(FxBuildHasher));
 
+pub(super) fn forget_unloaded() {
+    FRAGMENTS.lock().retain(|(method, _), _| !method.holder.is_unloaded());
+}
+
 /// Runs `activations`, outermost first, to the end of the outermost. Each but the last is in the call at its `bci`. The
 /// last runs that instruction again, or with `throws` has the thread's pending exception thrown there. Nothing collects
 /// before the values are in their frames.

@@ -22,6 +22,7 @@ fn appendix_box(thread: &mut Thread) -> Result<Local> {
 fn link_to(thread: &mut Thread, holder: P<Class>, target: Local, appendix: Local) -> Result<Link> {
     let method = target_method(target.get());
     class::initialize(thread, method.holder)?;
+    holder.keep_loaded(&method.holder);
     let appendix: Ref = appendix.read(objects::element_offset(0));
     let appendix = (!appendix.is_null()).then(|| holder.arena().root(appendix));
     Ok(Link { target: Some(method), appendix, bci: 0, next: None })

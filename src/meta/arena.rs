@@ -1,11 +1,12 @@
 //! Allocation of metadata. Each loader has an arena, which takes chunks from the spans.
 
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
 use carafe_heap::Ref;
 use carafe_heap::map::{self, Span};
 use parking_lot::Mutex;
 
+use super::recycled::GRAIN;
 use super::{P, Root, Slice, globals};
 
 /// One of the spans that hold metadata; [`map`] says what belongs in each.
@@ -42,11 +43,6 @@ impl Space {
             Err(_) => crate::runtime::fatal(format_args!("the {self:?} metadata space is full")),
         }
     }
-
-    /// Whether the spaces have room for a class file of `size` bytes, and for what running it may add.
-    pub fn can_hold_class(size: usize) -> bool {
-        Space::ALL.iter().all(|space| space.span().end - space.used().end > (4 << 20) + size * 16)
-    }
 }
 
 /// A run of memory that an arena took from a space.
@@ -63,6 +59,8 @@ struct Chunk {
 #[repr(C)]
 pub struct Arena {
     chunked: bool,
+    /// Whether its classes are being unloaded.
+    is_condemned: AtomicBool,
     tops: [AtomicU32; 6],
     chunks: [super::AtomicP<Chunk>; 6],
 }
@@ -86,15 +84,51 @@ impl Arena {
         let current = newest.load();
         if current.is_none_or(|chunk| start + size > chunk.end as usize) {
             let grown = current.map_or(256, |chunk| ((chunk.end - chunk.start) as usize * 2).min(32 << 10));
-            let bytes = grown.max(size).next_multiple_of(64);
-            let first = space.take(bytes, 64);
-            newest.store(Some(
-                globals().arena.put(Space::Cold, Chunk { start: first, end: first + bytes as u32, next: current }),
-            ));
+            let bytes = grown.max(size).next_multiple_of(GRAIN);
+            let first = space.lend(bytes);
+            newest.store(Some(Space::Cold.lend_for(Chunk { start: first, end: first + bytes as u32, next: current })));
             start = first as usize;
         }
         top.store((start + size) as u32, Ordering::Relaxed);
         start as u32
+    }
+
+    /// A chunked arena that is not part of a loader.
+    pub fn alone() -> P<Arena> {
+        Space::State.lend_for(Arena::chunked())
+    }
+
+    /// Whether its memory can be given back.
+    #[inline]
+    pub fn is_chunked(&self) -> bool {
+        self.chunked
+    }
+
+    /// Marks its classes as unloaded, for those who have to forget them before the memory is given back.
+    pub fn condemn(&self) {
+        self.is_condemned.store(true, Ordering::Relaxed);
+    }
+
+    #[inline]
+    pub fn is_condemned(&self) -> bool {
+        self.is_condemned.load(Ordering::Relaxed)
+    }
+
+    /// Gives back the memory of a chunked arena.
+    pub fn free(&self) {
+        for space in Space::ALL {
+            while let Some(chunk) = self.chunks[space as usize].load() {
+                self.chunks[space as usize].store(chunk.next);
+                space.give_back(chunk.start, (chunk.end - chunk.start) as usize);
+                Space::Cold.give_back(chunk.address(), size_of::<Chunk>());
+            }
+        }
+    }
+
+    /// Undoes [`Arena::alone`].
+    pub fn free_alone(arena: P<Arena>) {
+        arena.free();
+        Space::State.give_back(arena.address(), size_of::<Arena>());
     }
 
     /// The memory that a chunked arena has taken from `space`.

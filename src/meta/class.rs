@@ -101,6 +101,8 @@ pub struct Class {
     /// The defining loader; for an array class, its element's.
     pub loader: P<Loader>,
     pub module: P<Module>,
+    /// Its loader's arena; a weak hidden class has its own.
+    pub arena: P<Arena>,
     /// The flags of the class file, without regard to `InnerClasses`.
     pub access: Access,
     /// What a variable of this type holds.
@@ -148,7 +150,26 @@ impl Class {
 
     /// The arena that holds the class.
     pub fn arena(&self) -> &'static Arena {
-        &self.loader.get().arena
+        self.arena.get()
+    }
+
+    /// Whether it may be unloaded. If so, what holds on to its metadata must keep its mirror alive.
+    #[inline]
+    pub fn can_be_unloaded(&self) -> bool {
+        self.arena.is_chunked()
+    }
+
+    /// Whether the collection in progress is unloading it.
+    #[inline]
+    pub fn is_unloaded(&self) -> bool {
+        self.arena.is_condemned()
+    }
+
+    /// Keeps `other` from being unloaded before this class.
+    pub fn keep_loaded(&self, other: &Class) {
+        if other.can_be_unloaded() && other.arena != self.arena {
+            self.arena.root(other.mirror.get());
+        }
     }
 
     /// The methods that `invokevirtual` selects among.

@@ -18,8 +18,6 @@ pub enum LoaderKind {
 #[repr(C)]
 pub struct Loader {
     pub kind: LoaderKind,
-    /// Set once the collector has found it dead. Its roots are null from then on.
-    pub is_unloaded: AtomicBool,
     /// The `ClassLoader`; null for the bootstrap loader.
     pub object: Root,
     pub arena: Arena,

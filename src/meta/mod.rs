@@ -10,6 +10,7 @@ mod loader;
 mod member;
 mod pointer;
 mod pool;
+mod recycled;
 mod symbol;
 mod table;
 

@@ -49,6 +49,7 @@ pub const NATIVES: &[Native] = natives! {
 
 const NESTMATE: i32 = 1;
 const HIDDEN: i32 = 2;
+const STRONG_LOADER_LINK: i32 = 4;
 const ACCESS_VM_ANNOTATIONS: i32 = 8;
 
 fn internal_name(name: Ref) -> Option<Vec<u8>> {
@@ -144,7 +145,12 @@ fn define_for_lookup(
 ) -> Result<P<Class>> {
     let (bytes, name) = (copy_of(thread, array, offset, length)?, internal_name(name.get()));
     let nest_host = (flags & NESTMATE != 0).then(|| class::access::nest_host(&mut *thread, lookup)).transpose()?;
-    let hidden = Hidden { nest_host, class_data, vm_annotations: flags & ACCESS_VM_ANNOTATIONS != 0 };
+    let hidden = Hidden {
+        nest_host,
+        class_data,
+        is_weak: flags & STRONG_LOADER_LINK == 0 && !crate::archive::is_assembling(),
+        vm_annotations: flags & ACCESS_VM_ANNOTATIONS != 0,
+    };
     let definition = Definition {
         name: name.as_deref(),
         source: Some(lookup.name.bytes()),

@@ -36,7 +36,7 @@ pub use locks::LockStack;
 pub use safepoint::{Turn, World, stop_the_world};
 pub use stacks::STACK_RESERVE;
 
-use crate::meta::{Loader, LoaderKind, Method, P};
+use crate::meta::{Loader, Method, P};
 use crate::runtime::Handles;
 use crate::runtime::frames::{self, Frame, FrameKind, Stack};
 
@@ -149,17 +149,17 @@ impl Thread {
         frames::visit_roots(self.frame, &mut |slot| visit_one(unsafe { &mut *slot }));
     }
 
-    /// Shows `visit` the custom loaders whose methods it is running.
-    pub fn visit_loaders(&self, visit: &mut Visit) {
-        let mut visit_loader = |method: P<Method>| {
-            if method.holder.loader.kind == LoaderKind::Custom {
-                visit(&mut [method.holder.loader.object.get()]);
+    /// Shows `visit` the mirror of each class that could be unloaded, and whose method it is running.
+    pub fn visit_classes(&self, visit: &mut Visit) {
+        let mut visit_class = |method: P<Method>| {
+            if method.holder.can_be_unloaded() {
+                visit(&mut [method.holder.mirror.get()]);
             }
         };
         let calls = frames::records(self.frame).filter(|record| record.kind == FrameKind::Arguments);
-        calls.filter_map(|record| record.method).for_each(&mut visit_loader);
+        calls.filter_map(|record| record.method).for_each(&mut visit_class);
         frames::walk(self, |frame| {
-            visit_loader(frame.method);
+            visit_class(frame.method);
             ControlFlow::<()>::Continue(())
         });
     }

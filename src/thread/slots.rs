@@ -63,7 +63,7 @@ pub struct Contents {
 
 struct Frozen {
     bytes: Box<[u8]>,
-    /// What its roots hold, in the order in which they are visited; then the loaders of its methods.
+    /// What its roots hold, in the order in which they are visited; then the classes of its methods.
     references: Box<[Ref]>,
 }
 
@@ -279,8 +279,8 @@ impl Slot {
         let thread = unsafe { &mut *self.thread };
         let mut references = Vec::new();
         thread.visit_roots(&mut |slots| references.extend(slots.iter().filter(|slot| !slot.is_null())));
-        thread.visit_loaders(&mut |loader| {
-            references.extend(Some(loader[0]).filter(|new| references.last() != Some(new)))
+        thread.visit_classes(&mut |mirror| {
+            references.extend(Some(mirror[0]).filter(|new| references.last() != Some(new)))
         });
         let bytes = self.parts(thread.stack.top - thread.stack.base).concat().into();
         self.contents().frozen = Some(Frozen { bytes, references: references.into() });
@@ -353,7 +353,7 @@ pub fn visit_reached(reached: &dyn Reached, visit: &mut Visit) {
             slot.visit_roots(visit);
             if slot.contents().frozen.is_none() {
                 // SAFETY: a slot that is neither free nor frozen holds a thread.
-                unsafe { &*slot.thread }.visit_loaders(visit);
+                unsafe { &*slot.thread }.visit_classes(visit);
             }
         }
     }

@@ -63,3 +63,7 @@ pub fn has_run(method: P<Method>) -> bool {
 pub fn export_profile(_method: P<Method>, _number: &dyn Fn(P<Class>) -> Option<u32>) -> Vec<u8> {
     Vec::new()
 }
+
+/// While the world is stopped: drops every profile, task and piece of code that names a class which
+/// [`Class::is_unloaded`]. The memory of those classes is reused afterwards.
+pub fn forget_unloaded() {}

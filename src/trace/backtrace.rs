@@ -10,7 +10,7 @@ use carafe_classfile::Kind;
 use carafe_heap::{Ref, ShapeKind};
 use smallvec::SmallVec;
 
-use crate::meta::{LoaderKind, P};
+use crate::meta::P;
 use crate::runtime::frames::{self, JavaFrame};
 use crate::runtime::{Local, Result, objects};
 use crate::thread::Thread;
@@ -56,8 +56,9 @@ pub fn fill(thread: &mut Thread, throwable: Local) -> Result {
             return ControlFlow::Continue(());
         }
         entries.push(u64::from(method.address()) << 32 | std::mem::take(&mut below_hidden) | u64::from(bci));
-        let loader = Local::from(method.holder.loader.object);
-        if method.holder.loader.kind == LoaderKind::Custom && !loaders.iter().any(|kept| kept.slot() == loader.slot()) {
+        let keeper = if method.holder.is_hidden() { method.holder.mirror } else { method.holder.loader.object };
+        let loader = Local::from(keeper);
+        if method.holder.can_be_unloaded() && !loaders.iter().any(|kept| kept.slot() == loader.slot()) {
             loaders.push(loader);
         }
         ControlFlow::Continue(())

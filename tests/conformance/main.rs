@@ -226,6 +226,7 @@ cases! {
         HugeArrays
         IdentityAcrossMoves
         InternedStrings
+        MetadataReuse
         OldToYoungStores
         OutOfMemoryRecovery
         ParallelAllocation

@@ -103,11 +103,12 @@ impl Builder {
             name: Some(&self.name),
             source: Some(caller.name.bytes()),
             protection_domain: thread.load(caller.mirror.into(), offset!("java/lang/Class", "protectionDomain")),
-            hidden: Some(Hidden { nest_host, class_data: Local::NULL, vm_annotations: false }),
+            hidden: Some(Hidden { nest_host, class_data: Local::NULL, vm_annotations: false, is_weak: false }),
             generated: Some(interfaces),
             ..Definition::new(caller.loader, &bytes)
         };
         let class = class::define(thread, definition)?;
+        class.keep_loaded(&caller);
         for (index, resolved) in self.resolved {
             class.pool.resolved[usize::from(index)].store(resolved.address(), Ordering::Release);
         }

@@ -167,7 +167,7 @@ fn figures(pool: usize, heap: Usage) -> (usize, usize, Option<usize>) {
     match pool {
         YOUNG => (heap.young, heap.committed.saturating_sub(heap.old), None),
         OLD => (heap.old, heap.old, Some(gc::heap().limits().max_size)),
-        _ => (Space::ALL.iter().map(|space| space.used().size()).sum(), 0, None),
+        _ => (Space::ALL.into_iter().map(Space::occupied).sum(), 0, None),
     }
 }
 
