@@ -16,8 +16,18 @@ use crate::vm::vm;
 /// Set in the environment of a process that must start without an archive.
 pub const NO_ARCHIVE: &str = "CARAFE_NO_ARCHIVE";
 
-/// The program that the base archive is trained on.
-const EXERCISE: &str = include_str!("Exercise.java");
+macro_rules! sources {
+    ($($name:literal),+) => { &[$(($name, include_str!(concat!("exercise/", $name)))),+] };
+}
+
+/// The program that the base archive is trained on, after the one that compiles it.
+const EXERCISE: &[(&str, &str)] = sources![
+    "Prepare.java", "Main.java", "Text.java", "Containers.java", "Reflective.java", "InputOutput.java", "Threads.java", "Services.java"
+];
+
+/// The boot layers, besides the default one, that `-Xshare:dump` makes base archives for: those of `javac` and of a source
+/// launch.
+const COMPILER_LAYERS: [&[&str]; 2] = [&["-Djdk.module.main=jdk.compiler"], &["-Djdk.module.main=jdk.compiler", "--add-modules=ALL-DEFAULT"]];
 
 /// Where the base archive for this run's options is kept. Its folder is made.
 pub fn cache_path() -> Result<PathBuf, Exit> {
@@ -30,10 +40,9 @@ pub fn cache_path() -> Result<PathBuf, Exit> {
 
 /// Trains on the built-in exercise, and assembles the base archive in `output` or in the cache folder.
 pub fn dump_base(output: Option<&Path>) -> Result<(), Exit> {
-    let output = output.map_or_else(cache_path, |path| Ok(path.to_owned()))?;
     let failed = |error: &dyn std::fmt::Display| Exit::error(format!("Error: cannot train the base archive: {error}"));
     let folder = tempfile::tempdir().map_err(|error| failed(&error))?;
-    std::fs::write(folder.path().join("Exercise.java"), EXERCISE).map_err(|error| failed(&error))?;
+    EXERCISE.iter().try_for_each(|(name, text)| std::fs::write(folder.path().join(name), text)).map_err(|error| failed(&error))?;
     let train = |arguments: &[&str]| {
         let mut command = Command::new("/proc/self/exe");
         command.env_clear().env("CARAFE_JDK", &vm().jdk.home).env("LC_ALL", "C.UTF-8").current_dir(folder.path());
@@ -44,27 +53,30 @@ pub fn dump_base(output: Option<&Path>) -> Result<(), Exit> {
         }
         Record::read(&folder.path().join("record")).map_err(|why| failed(&why))
     };
-    // A run-time image with no compiler can only be trained on its own start.
-    let mut record = match crate::class::image().module_of(b"com/sun/tools/javac") {
-        None => train(&["-version"])?,
-        Some(_) => {
-            let compiling =
-                train(&["-m", "jdk.compiler/com.sun.tools.javac.Main", "-proc:none", "-d", ".", "Exercise.java"])?;
-            merge(train(&["-cp", ".", "Exercise"])?, compiling)
-        }
+    let assemble = |record: &Record, options: Vec<String>| {
+        training::assemble_from(&Record { class_path: None, options, properties: Vec::new(), ..record.clone() }, output)
     };
-    (record.class_path, record.options) = (None, training::options_to_repeat());
-    record.properties.retain(|key| !key.starts_with("jdk.module."));
-    training::assemble_from(&record, &output)?;
+    // A run-time image that lacks what the exercise needs can only be trained on its own start.
+    let has = |package: &str| crate::class::image().module_of(package.as_bytes()).is_some();
+    let options = training::options_to_repeat();
+    if !["com/sun/tools/javac", "java/sql", "java/beans", "java/lang/management"].into_iter().all(has) {
+        return assemble(&train(&["-version"])?, options);
+    }
+    let compiling = train(&EXERCISE.iter().map(|&(name, _)| name).collect::<Vec<_>>())?;
+    let running = train(&["-jar", "exercise.jar"])?;
+    let is_default = options.is_empty() && output.is_none();
+    let (first, second) = if options.iter().any(|option| option.ends_with("=jdk.compiler")) { (&compiling, &running) } else { (&running, &compiling) };
+    assemble(&merge(first.clone(), second.clone()), options)?;
+    if is_default {
+        let record = merge(compiling, running);
+        COMPILER_LAYERS.iter().try_for_each(|layer| assemble(&record, layer.iter().map(|&option| option.to_owned()).collect()))?;
+    }
     cache::remove_stale_archives();
     Ok(())
 }
 
 /// The JDK's part of `first`, then what only `second` has. Profiles name classes by number, so only the first's are kept.
 fn merge(mut first: Record, second: Record) -> Record {
-    for class in first.classes.iter_mut().filter(|class| !class.source.starts_with("jrt:/")) {
-        class.loader = carafe_aot::record::Loader::Custom { number: 0 };
-    }
     let mut numbers: FxHashMap<Vec<u8>, u32> = first.classes.iter().map(|class| class.name.clone()).zip(0..).collect();
     let mut renumber = |class: carafe_aot::record::Class| {
         *numbers.entry(class.name.clone()).or_insert_with(|| {
@@ -85,6 +97,9 @@ fn merge(mut first: Record, second: Record) -> Record {
         Event::Initialize { class } => Some(Event::Initialize { class: renumbered[class as usize] }),
         _ => None,
     }));
+    for class in first.classes.iter_mut().filter(|class| !class.source.starts_with("jrt:/")) {
+        class.loader = carafe_aot::record::Loader::Custom { number: 0 };
+    }
     first
 }
 

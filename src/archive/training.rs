@@ -1,6 +1,6 @@
 //! Training: noting by name what a run does, and having the archive assembled when it ends.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::OnceLock;
@@ -142,7 +142,7 @@ pub fn finish_training(thread: &mut Thread) {
             let cannot_write =
                 |path: &Path, error| Exit::error(format!("Error: cannot write {}: {error}", path.display()));
             kept.iter().try_for_each(|path| record.write(path).map_err(|error| cannot_write(path, error)))?;
-            archive.iter().try_for_each(|archive| assemble_from(&record, archive))
+            archive.iter().try_for_each(|archive| assemble_from(&record, Some(archive)))
         }
         _ => REFRESH.get().map_or(Ok(()), |archive| refresh(&record, archive)),
     });
@@ -159,21 +159,20 @@ fn temporary(record: &Record) -> std::io::Result<std::fs::File> {
     file.rewind().map(|()| file)
 }
 
-/// Assembles `archive`, and waits for that.
-pub fn assemble_from(record: &Record, archive: &Path) -> Result<(), Exit> {
+/// Assembles `archive`, or else the base archive for the record's options, and waits for that.
+pub fn assemble_from(record: &Record, archive: Option<&Path>) -> Result<(), Exit> {
+    let name = archive.map_or("the base archive".into(), Path::to_string_lossy);
     let status = temporary(record).and_then(|file| assembler(record, archive).stdin(file).status());
-    match status
-        .map_err(|error| Exit::error(format!("Error: cannot start assembling {}: {error}", archive.display())))?
-    {
+    match status.map_err(|error| Exit::error(format!("Error: cannot start assembling {name}: {error}")))? {
         status if status.success() => Ok(()),
-        status => Err(Exit::error(format!("Error: assembling {} failed ({status}).", archive.display()))),
+        status => Err(Exit::error(format!("Error: assembling {name} failed ({status})."))),
     }
 }
 
 /// Has `archive` assembled without delaying the user. If that can't be done, the next run trains again.
 fn refresh(record: &Record, archive: &Path) -> Result<(), Exit> {
     let _ = cache::create_parent(archive)
-        .and_then(|()| super::base::detach(assembler(record, archive).stdin(temporary(record)?)));
+        .and_then(|()| super::base::detach(assembler(record, Some(archive)).stdin(temporary(record)?)));
     Ok(())
 }
 
@@ -182,7 +181,7 @@ pub fn is_clean_process() -> bool {
     std::env::var_os(CLEAN).is_some()
 }
 
-fn assembler(record: &Record, archive: &Path) -> Command {
+fn assembler(record: &Record, archive: Option<&Path>) -> Command {
     let options = &vm().options;
     let mut command = Command::new("/proc/self/exe");
     command.env_clear().env(CLEAN, "1").env("CARAFE_JDK", &vm().jdk.home).env("LC_ALL", "C.UTF-8");
@@ -204,8 +203,7 @@ fn assembler(record: &Record, archive: &Path) -> Command {
     }));
     command.args(&record.options).args(["-Xss16m", "-Duser.name=?", "-Duser.home=?"]);
     command.args(record.class_path.iter().map(|path| format!("-Djava.class.path={path}")));
-    let mut output = OsString::from("-XX:AOTCache=");
-    output.push(archive);
-    command.args(["-XX:AOTMode=create", "-XX:AOTConfiguration=/proc/self/fd/0"]).arg(output).stdin(Stdio::null());
+    command.args(["-Xshare:dump", "-XX:SharedClassListFile=/proc/self/fd/0"]);
+    command.args(archive.map(|path| [OsStr::new("-XX:SharedArchiveFile="), path.as_os_str()].into_iter().collect::<OsString>()));
     command
 }

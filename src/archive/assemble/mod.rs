@@ -31,12 +31,10 @@ pub fn is_assembling() -> bool {
 pub fn assemble(thread: &mut Thread, input: &Path, output: Option<&Path>) -> std::result::Result<(), Exit> {
     let mut record =
         Record::read(input).map_err(|why| Exit::error(format!("Error: cannot use {}: {why}.", input.display())))?;
-    let base = output.is_none().then(super::base::cache_path).transpose()?;
-    let output = output.or(base.as_deref()).expect("one of the two is named");
     if !super::training::is_clean_process() {
         // A class list says nothing of the run that made it, so the command line must.
         let (options, repeated) = (&vm().options, super::training::options_to_repeat());
-        if base.is_none()
+        if output.is_some()
             && (record.class_path.is_none()
                 || options.vm_arguments.iter().any(|it| it.starts_with("-Djava.class.path=")))
         {
@@ -45,6 +43,7 @@ pub fn assemble(thread: &mut Thread, input: &Path, output: Option<&Path>) -> std
         record.options = if repeated.is_empty() { record.options } else { repeated };
         return super::training::assemble_from(&record, output);
     }
+    let output = &output.map_or_else(super::base::cache_path, |path| Ok(path.to_owned()))?;
     let mut built = Built::default();
     if start::can_archive_modules() {
         ASSEMBLING.store(true, Ordering::Relaxed);
@@ -91,6 +90,8 @@ fn build(thread: &mut Thread, record: &Record) -> Result<Built> {
         log!(Aot, "Ran the initialisers");
         preload::resolve_operands(thread, methods.iter().map(|&(method, _)| method));
         log!(Aot, "Linked {} methods", methods.len());
+        preload::anticipate(thread, &classes);
+        log!(Aot, "Prepared what other inputs may need");
     }
     recorder::run_as(thread, Owner::Process, preload::end)?;
     let ran_here = code::ran_in_assembly();

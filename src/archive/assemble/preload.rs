@@ -105,6 +105,19 @@ pub fn resolve_operands(thread: &mut Thread, methods: impl Iterator<Item = P<Met
         .for_each(|method| resolve_method(thread, method));
 }
 
+/// Goes a step beyond the training run, since the next has other input: loads, links and initialises what the rest of the
+/// application's methods name. None of it shows unless a run uses it.
+pub fn anticipate(thread: &mut Thread, recorded: &[Option<P<Class>>]) {
+    let is_applications = |class: &P<Class>| class.loader.kind == LoaderKind::Application && class.init_state() > InitState::Loaded;
+    let methods = recorded.iter().flatten().copied().filter(is_applications).flat_map(|class| class.methods.pointers());
+    resolve_operands(thread, methods.filter(|method| method.runs_bytecode()));
+    let mut classes: Vec<_> = Loader::all().filter(|loader| loader.kind == LoaderKind::Application).flat_map(|loader| loader.classes()).collect();
+    classes.sort_by_key(|class| class.address());
+    for class in classes {
+        attempt(thread, |thread| class::initialize(thread, class));
+    }
+}
+
 /// Whether the library generated `class`, so that no record can name it.
 pub fn is_spun(class: P<Class>) -> bool {
     !class.flags.contains(crate::meta::ClassFlags::FROM_PATH) && class.init_state() > InitState::Loaded
