@@ -1,4 +1,5 @@
 import module java.base;
+import java.util.jar.Attributes;
 import javax.tools.ToolProvider;
 
 /** Compiles the exercise into a jar. Launched from source, it is itself the training for the compiler. */
