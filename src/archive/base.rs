@@ -22,12 +22,20 @@ macro_rules! sources {
 
 /// The program that the base archive is trained on, after the one that compiles it.
 const EXERCISE: &[(&str, &str)] = sources![
-    "Prepare.java", "Main.java", "Text.java", "Containers.java", "Reflective.java", "InputOutput.java", "Threads.java", "Services.java"
+    "Prepare.java",
+    "Main.java",
+    "Text.java",
+    "Containers.java",
+    "Reflective.java",
+    "InputOutput.java",
+    "Threads.java",
+    "Services.java"
 ];
 
 /// The boot layers, besides the default one, that `-Xshare:dump` makes base archives for: those of `javac` and of a source
 /// launch.
-const COMPILER_LAYERS: [&[&str]; 2] = [&["-Djdk.module.main=jdk.compiler"], &["-Djdk.module.main=jdk.compiler", "--add-modules=ALL-DEFAULT"]];
+const COMPILER_LAYERS: [&[&str]; 2] =
+    [&["-Djdk.module.main=jdk.compiler"], &["-Djdk.module.main=jdk.compiler", "--add-modules=ALL-DEFAULT"]];
 
 /// Where the base archive for this run's options is kept. Its folder is made.
 pub fn cache_path() -> Result<PathBuf, Exit> {
@@ -42,7 +50,10 @@ pub fn cache_path() -> Result<PathBuf, Exit> {
 pub fn dump_base(output: Option<&Path>) -> Result<(), Exit> {
     let failed = |error: &dyn std::fmt::Display| Exit::error(format!("Error: cannot train the base archive: {error}"));
     let folder = tempfile::tempdir().map_err(|error| failed(&error))?;
-    EXERCISE.iter().try_for_each(|(name, text)| std::fs::write(folder.path().join(name), text)).map_err(|error| failed(&error))?;
+    EXERCISE
+        .iter()
+        .try_for_each(|(name, text)| std::fs::write(folder.path().join(name), text))
+        .map_err(|error| failed(&error))?;
     let train = |arguments: &[&str]| {
         let mut command = Command::new("/proc/self/exe");
         command.env_clear().env("CARAFE_JDK", &vm().jdk.home).env("LC_ALL", "C.UTF-8").current_dir(folder.path());
@@ -65,11 +76,17 @@ pub fn dump_base(output: Option<&Path>) -> Result<(), Exit> {
     let compiling = train(&EXERCISE.iter().map(|&(name, _)| name).collect::<Vec<_>>())?;
     let running = train(&["-jar", "exercise.jar"])?;
     let is_default = options.is_empty() && output.is_none();
-    let (first, second) = if options.iter().any(|option| option.ends_with("=jdk.compiler")) { (&compiling, &running) } else { (&running, &compiling) };
+    let (first, second) = if options.iter().any(|option| option.ends_with("=jdk.compiler")) {
+        (&compiling, &running)
+    } else {
+        (&running, &compiling)
+    };
     assemble(&merge(first.clone(), second.clone()), options)?;
     if is_default {
         let record = merge(compiling, running);
-        COMPILER_LAYERS.iter().try_for_each(|layer| assemble(&record, layer.iter().map(|&option| option.to_owned()).collect()))?;
+        COMPILER_LAYERS
+            .iter()
+            .try_for_each(|layer| assemble(&record, layer.iter().map(|&option| option.to_owned()).collect()))?;
     }
     cache::remove_stale_archives();
     Ok(())

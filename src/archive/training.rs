@@ -204,6 +204,8 @@ fn assembler(record: &Record, archive: Option<&Path>) -> Command {
     command.args(&record.options).args(["-Xss16m", "-Duser.name=?", "-Duser.home=?"]);
     command.args(record.class_path.iter().map(|path| format!("-Djava.class.path={path}")));
     command.args(["-Xshare:dump", "-XX:SharedClassListFile=/proc/self/fd/0"]);
-    command.args(archive.map(|path| [OsStr::new("-XX:SharedArchiveFile="), path.as_os_str()].into_iter().collect::<OsString>()));
+    command.args(
+        archive.map(|path| [OsStr::new("-XX:SharedArchiveFile="), path.as_os_str()].into_iter().collect::<OsString>()),
+    );
     command
 }

@@ -108,10 +108,14 @@ pub fn resolve_operands(thread: &mut Thread, methods: impl Iterator<Item = P<Met
 /// Goes a step beyond the training run, since the next has other input: loads, links and initialises what the rest of the
 /// application's methods name. None of it shows unless a run uses it.
 pub fn anticipate(thread: &mut Thread, recorded: &[Option<P<Class>>]) {
-    let is_applications = |class: &P<Class>| class.loader.kind == LoaderKind::Application && class.init_state() > InitState::Loaded;
+    let is_applications =
+        |class: &P<Class>| class.loader.kind == LoaderKind::Application && class.init_state() > InitState::Loaded;
     let methods = recorded.iter().flatten().copied().filter(is_applications).flat_map(|class| class.methods.pointers());
     resolve_operands(thread, methods.filter(|method| method.runs_bytecode()));
-    let mut classes: Vec<_> = Loader::all().filter(|loader| loader.kind == LoaderKind::Application).flat_map(|loader| loader.classes()).collect();
+    let mut classes: Vec<_> = Loader::all()
+        .filter(|loader| loader.kind == LoaderKind::Application)
+        .flat_map(|loader| loader.classes())
+        .collect();
     classes.sort_by_key(|class| class.address());
     for class in classes {
         attempt(thread, |thread| class::initialize(thread, class));

@@ -43,7 +43,7 @@ class Containers {
             use(map.put("c", 3), map.get("a"), map.getOrDefault("z", 0), map.containsKey("b"), map.containsValue(3), map.putIfAbsent("d", 4),
                     map.computeIfAbsent("e", String::length), map.compute("e", (key, old) -> 5), map.computeIfPresent("e", (key, old) -> null),
                     map.remove("a"), map.replace("b", 3), map.keySet(), map.values(), map, map.equals(new HashMap<>(map)), map.hashCode(),
-                    Map.copyOf(map).entrySet(), new ArrayList<>(map.values()), Collections.unmodifiableMap(map).entrySet().iterator().next());
+                    Map.copyOf(new HashMap<>(map)).entrySet(), new ArrayList<>(map.values()), Collections.unmodifiableMap(map).entrySet().iterator().next());
             map.forEach(Main::use);
             map.entrySet().removeIf(entry -> entry.getValue() > 1);
             use(map.entrySet().stream().count(), map.values().stream().count(), map.keySet().stream().count());
