@@ -83,16 +83,32 @@ impl ClassWriter {
     }
 
     pub fn add_method(&mut self, access: u16, name: &[u8], descriptor: &[u8], code: &Assembler) {
-        let words = [access, self.utf8(name), self.utf8(descriptor), 1, self.utf8(attribute::CODE)];
+        let thrown = (!code.thrown.is_empty()).then(|| self.utf8(attribute::EXCEPTIONS));
+        let words = [
+            access,
+            self.utf8(name),
+            self.utf8(descriptor),
+            1 + u16::from(thrown.is_some()),
+            self.utf8(attribute::CODE),
+        ];
         // Beyond half the limit, a branch might not reach.
         let length = u32::from(self.narrow(2 * code.bytes.len()) / 2);
+        let (handlers, exceptions) = (self.narrow(code.handlers.len()), self.narrow(code.thrown.len()));
         let bytes = &mut self.methods.bytes;
         put(bytes, &words);
-        bytes.extend((12 + length).to_be_bytes());
+        bytes.extend((12 + length + 8 * u32::from(handlers)).to_be_bytes());
         put(bytes, &[code.max_stack, code.max_locals]);
         bytes.extend(length.to_be_bytes());
         bytes.extend(&code.bytes);
-        put(bytes, &[0, 0]);
+        put(bytes, &[handlers]);
+        put(bytes, code.handlers.as_flattened());
+        put(bytes, &[0]);
+        if let Some(name) = thrown {
+            put(bytes, &[name]);
+            bytes.extend((2 + 2 * u32::from(exceptions)).to_be_bytes());
+            put(bytes, &[exceptions]);
+            put(bytes, &code.thrown);
+        }
         self.methods.count += 1;
     }
 
@@ -122,6 +138,9 @@ pub struct Assembler {
     pub max_stack: u16,
     /// Grows to hold each local that is loaded or stored.
     pub max_locals: u16,
+    /// The `Class` entries of the exceptions that the method declares.
+    pub thrown: Vec<u16>,
+    handlers: Vec<[u16; 4]>,
 }
 
 /// The place of a kind in each family of opcodes.
@@ -138,7 +157,7 @@ fn family(kind: Kind) -> u8 {
 
 impl Assembler {
     pub fn new(max_stack: u16, max_locals: u16) -> Assembler {
-        Assembler { bytes: Vec::with_capacity(64), max_stack, max_locals }
+        Assembler { bytes: Vec::with_capacity(64), max_stack, max_locals, thrown: Vec::new(), handlers: Vec::new() }
     }
 
     pub fn op(&mut self, op: u8) -> &mut Self {
@@ -183,6 +202,17 @@ impl Assembler {
     /// Returns a value of `kind`, which may be `Void`.
     pub fn leave(&mut self, kind: Kind) -> &mut Self {
         self.op(opcode::IRETURN + family(kind))
+    }
+
+    /// The index of the next instruction.
+    pub fn here(&self) -> u16 {
+        self.bytes.len() as u16
+    }
+
+    /// Makes the next instruction the handler in `range` of the `Class` entry `caught`, or with zero of everything.
+    pub fn catch(&mut self, range: std::ops::Range<u16>, caught: u16) -> &mut Self {
+        self.handlers.push([range.start, range.end, self.here(), caught]);
+        self
     }
 
     pub fn jump(&mut self, op: u8) -> Jump {

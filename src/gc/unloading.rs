@@ -16,7 +16,7 @@ use crate::natives::management::UNLOADED_CLASSES;
 use crate::runtime::Result;
 use crate::thread::Thread;
 use crate::vm::vm;
-use crate::{interp, jni, log, throw, tier};
+use crate::{interp, invoke, jni, log, throw, tier};
 
 /// Metadata that could be unloaded causes no collection until it has this many bytes.
 const FIRST_THRESHOLD: usize = 32 << 20;
@@ -147,6 +147,7 @@ impl Candidates {
         WEAK_CLASSES.lock().retain(|class| !class.is_unloaded());
         class::forget_unloaded();
         interp::forget_unloaded();
+        invoke::accessor::forget_unloaded();
         tier::forget_unloaded();
     }
 

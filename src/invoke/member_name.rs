@@ -6,7 +6,7 @@ use carafe_heap::Ref;
 use super::{intrinsic, types};
 use crate::class::{access, constraints, lookup, resolve};
 use crate::meta::{Class, Field, Method, MethodFlags, P};
-use crate::runtime::{Local, Result, Thrown, mirrors, strings};
+use crate::runtime::{Local, Result, Thrown, mirrors, objects, strings};
 use crate::thread::Thread;
 use crate::{class, fill, offset, reflect, throw, trace};
 
@@ -81,6 +81,18 @@ fn bind_method(thread: &mut Thread, member: Local, named: P<Class>, method: P<Me
         _ => (named, ReferenceKind::InvokeVirtual),
     };
     bind(thread, member, holder, method.address(), method_flags(&method), kind);
+}
+
+/// A new, resolved `MemberName` for the static `method`, whose `MethodType` is `kind`.
+pub fn of_static(thread: &mut Thread, method: P<Method>, kind: Local) -> Result<Local> {
+    let class = class!(thread, "java/lang/invoke/MemberName")?;
+    let member = objects::new_instance(thread, class)?;
+    fill!(thread, member, "java/lang/invoke/MemberName" {
+        "name": strings::intern_modified_utf8(thread, method.name.bytes())?,
+        "type": kind,
+    });
+    bind_method(thread, member, method.holder, method, false);
+    Ok(member)
 }
 
 /// `MethodHandleNatives.init`: resolves `member` to what a `Field`, `Method` or `Constructor` stands for.

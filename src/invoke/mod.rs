@@ -14,4 +14,4 @@ mod types;
 pub use intrinsics::{Dispatched, dispatch, handle_target, intrinsic};
 pub use linking::{link_call_site, link_constant, link_polymorphic};
 pub use member_name::method_flags;
-pub use spin::is_entry;
+pub use spin::{accessor, is_entry};

@@ -9,7 +9,7 @@ use crate::meta::{Field, P};
 use crate::reflect::boxes;
 use crate::runtime::{Local, Result, objects};
 use crate::thread::Thread;
-use crate::{boot, class, field, natives, raise, throw};
+use crate::{boot, class, field, natives, raise};
 
 pub const NATIVES: &[Native] = natives! {
     "java/lang/invoke/MethodHandleNatives" {
@@ -31,10 +31,6 @@ pub const NATIVES: &[Native] = natives! {
         Pure "getNamedCon" => |_: &mut Thread| 0,
         Effect "setCallSiteTargetNormal" => set_target,
         Effect "setCallSiteTargetVolatile" => set_target,
-    }
-    "java/lang/invoke/MethodHandle" {
-        Pure "invoke" => refuse_reflection,
-        Pure "invokeExact" => refuse_reflection,
     }
 };
 
@@ -60,8 +56,4 @@ fn set_target(thread: &mut Thread, site: Local, target: Local) {
     std::sync::atomic::fence(std::sync::atomic::Ordering::Release);
     objects::write_field(thread, site.get(), &field!("java/lang/invoke/CallSite", "target"), target.get().0.into());
     std::sync::atomic::fence(std::sync::atomic::Ordering::SeqCst);
-}
-
-fn refuse_reflection(thread: &mut Thread) -> Result {
-    throw!(thread, "java/lang/UnsupportedOperationException", "cannot reflectively invoke MethodHandle")
 }

@@ -4,11 +4,15 @@ use carafe_classfile::{Kind, attribute, descriptor};
 use carafe_heap::Ref;
 
 use super::Native;
+use crate::invoke::accessor;
 use crate::meta::{Access, Constant, Method, P};
-use crate::reflect::{self, boxes};
-use crate::runtime::{Local, Result, Value, call, construct, exceptions, objects, strings};
+use crate::reflect::{self, boxes, proxy};
+use crate::runtime::{
+    Local, Result, Value, call, call_static, call_virtual, construct, exceptions, mirrors, objects, strings,
+};
 use crate::thread::Thread;
-use crate::{args, class, method, natives, throw};
+use crate::vm::vm;
+use crate::{args, class, interp, method, natives, throw};
 
 const TYPE_ANNOTATIONS: &str = "RuntimeVisibleTypeAnnotations";
 const ILLEGAL: &str = "java/lang/IllegalArgumentException";
@@ -25,6 +29,17 @@ pub const NATIVES: &[Native] = natives! {
             reflect::bytes_of(thread, reflect::field_of(this).attribute(TYPE_ANNOTATIONS))
         },
     }
+    "jdk/internal/reflect/MethodHandleAccessorFactory" {
+        Pure "getDirectMethod(Ljava/lang/reflect/Method;Z)Ljava/lang/invoke/MethodHandle;" => |thread: &mut Thread, reflected: Ref| {
+            let handle = accessor::handle(thread, reflect::method_of(reflected))?;
+            handle.map_or_else(|| original(thread), Ok)
+        },
+        Pure "newConstructorAccessor(Ljava/lang/reflect/Constructor;)Ljdk/internal/reflect/ConstructorAccessorImpl;" =>
+            constructor_accessor,
+    }
+    "java/lang/reflect/ProxyGenerator" {
+        Pure "generateProxyClass(Ljava/lang/ClassLoader;Ljava/lang/String;Ljava/util/List;I)[B" => generate_proxy,
+    }
     "jdk/internal/reflect/DirectMethodHandleAccessor$NativeAccessor" {
         Memory "invoke0" => invoke,
     }
@@ -32,6 +47,47 @@ pub const NATIVES: &[Native] = natives! {
         Memory "newInstance0" => new_instance,
     }
 };
+
+/// Runs the method that the native stands in for.
+fn original(thread: &mut Thread) -> Result<Local> {
+    interp::call_original(thread).map(|bits| thread.local(Ref(bits as u32)))
+}
+
+fn constructor_accessor(thread: &mut Thread, reflected: Local) -> Result<Local> {
+    let constructor = reflect::method_of(reflected.get());
+    let is_native = method!(
+        thread,
+        "jdk/internal/reflect/MethodHandleAccessorFactory",
+        "useNativeAccessor",
+        "(Ljava/lang/reflect/Executable;)Z"
+    )?;
+    if call(thread, is_native, args![reflected])?.boolean() {
+        return original(thread);
+    }
+    class::initialize(thread, constructor.holder)?;
+    let Some(handle) = accessor::handle(thread, constructor)? else { return original(thread) };
+    let make = method!(
+        thread,
+        "jdk/internal/reflect/DirectConstructorHandleAccessor",
+        "constructorAccessor",
+        "(Ljava/lang/reflect/Constructor;Ljava/lang/invoke/MethodHandle;)Ljdk/internal/reflect/ConstructorAccessorImpl;"
+    )?;
+    Ok(call_static(thread, make, args![reflected, handle])?.object())
+}
+
+fn generate_proxy(thread: &mut Thread, _loader: Local, name: Local, list: Local, flags: u16) -> Result<Local> {
+    if vm().options.property("jdk.proxy.ProxyGenerator.saveGeneratedFiles").is_some() {
+        return original(thread);
+    }
+    let to_array = method!(thread, "java/util/List", "toArray", "()[Ljava/lang/Object;")?;
+    let array = call_virtual(thread, to_array, args![list])?.object();
+    let interfaces: Vec<_> = objects::elements(array.get()).iter().map(|&mirror| mirrors::class_of(mirror)).collect();
+    let name = class::internal_name(strings::to_modified_utf8(name.get()));
+    match proxy::generate(thread, &name, &interfaces, flags)? {
+        Some(bytes) => objects::new_primitive_array(thread, Kind::Byte, &bytes),
+        None => original(thread),
+    }
+}
 
 fn parameters(thread: &mut Thread, executable: Local) -> Result<Local> {
     let method = reflect::method_of(executable.get());
@@ -101,7 +157,15 @@ fn invoke(thread: &mut Thread, reflected: Local, receiver: Local, given: Local) 
         }
     };
     let arguments = arguments(thread, method, receiver, given)?;
-    let outcome = call(thread, target, &arguments);
+    let outcome = match class::lookup::is_signature_polymorphic(&method) {
+        true => Err(crate::raise!(
+            thread,
+            "java/lang/UnsupportedOperationException",
+            "cannot reflectively invoke {}",
+            method.holder
+        )),
+        false => call(thread, target, &arguments),
+    };
     let result = unwrapped(thread, outcome)?;
     boxes::boxed(thread, method.result, result)
 }

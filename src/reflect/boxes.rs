@@ -39,9 +39,14 @@ pub fn boxed(thread: &mut Thread, kind: Kind, value: Value) -> Result<Local> {
     }
 }
 
+/// The internal name of [`box_of`].
+pub fn box_name(kind: Kind) -> &'static str {
+    BOXES[kind as usize - Kind::Boolean as usize]
+}
+
 /// The class that boxes a primitive of `kind`.
 pub fn box_of(thread: &mut Thread, kind: Kind) -> Result<P<Class>> {
-    class::load(thread, Loader::boot(), BOXES[kind as usize - Kind::Boolean as usize].as_bytes())
+    class::load(thread, Loader::boot(), box_name(kind).as_bytes())
 }
 
 /// The kind of primitive that `class` boxes, if any.

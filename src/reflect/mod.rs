@@ -3,6 +3,7 @@
 pub mod boxes;
 mod members;
 pub mod nesting;
+pub mod proxy;
 
 use carafe_classfile::{Kind, descriptor};
 pub use members::{field_object, field_of, is_trusted_final, method_object, method_of, record_component};

@@ -254,7 +254,9 @@ cases! {
         ManagementBeans
         Modules
         ProcessesFilesSockets
+        ProxyShapes
         ReflectionAndProxies
+        ReflectiveCalls
         RejectedClasses
         ResolutionErrors
         ShutdownAndExit

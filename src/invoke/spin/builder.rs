@@ -93,22 +93,28 @@ impl Builder {
     }
 
     /// Defines and initialises the class, whose last method is its entry.
-    pub fn define(mut self, thread: &mut Thread, interfaces: &[P<Class>]) -> Result<Option<P<Class>>> {
+    pub fn define(
+        mut self,
+        thread: &mut Thread,
+        nest_host: Option<P<Class>>,
+        interfaces: &[P<Class>],
+    ) -> Result<Option<P<Class>>> {
         let (caller, parent) = (self.caller, self.class(crate::class!("java/lang/Object")));
         let indices: Vec<u16> = interfaces.iter().map(|&interface| self.class(interface)).collect();
         let flags = (Access::FINAL | Access::SUPER | Access::SYNTHETIC).bits();
         let bytes = need!(self.file.finish(Version::NEWEST, flags, self.this, parent, &indices));
-        let nest_host = Some(class::access::nest_host(&mut *thread, caller)?);
+        let is_weak = caller.arena != P::to(&caller.loader.arena);
         let definition = Definition {
             name: Some(&self.name),
             source: Some(caller.name.bytes()),
             protection_domain: thread.load(caller.mirror.into(), offset!("java/lang/Class", "protectionDomain")),
-            hidden: Some(Hidden { nest_host, class_data: Local::NULL, vm_annotations: false, is_weak: false }),
+            hidden: Some(Hidden { nest_host, class_data: Local::NULL, vm_annotations: false, is_weak }),
             generated: Some(interfaces),
             ..Definition::new(caller.loader, &bytes)
         };
         let class = class::define(thread, definition)?;
         class.keep_loaded(&caller);
+        caller.keep_loaded(&class);
         for (index, resolved) in self.resolved {
             class.pool.resolved[usize::from(index)].store(resolved.address(), Ordering::Release);
         }
@@ -119,7 +125,7 @@ impl Builder {
     /// Ends the one method of a class that implements nothing, and links `site` to it.
     pub fn link(mut self, thread: &mut Thread, site: &Site) -> Result<Option<Link>> {
         self.end(access::STATIC | access::PRIVATE, ENTRY, site.signature.descriptor);
-        Ok(self.define(thread, &[])?.map(link_to))
+        Ok(self.define(thread, None, &[])?.map(link_to))
     }
 }
 

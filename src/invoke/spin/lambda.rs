@@ -150,7 +150,8 @@ impl<'s> Lambda<'s> {
             need!(self.write_replacement(thread, &mut builder, &fields)?);
         }
         self.write_entry(&mut builder);
-        let class = need!(builder.define(thread, &self.interfaces)?);
+        let nest_host = class::access::nest_host(&mut *thread, site.caller)?;
+        let class = need!(builder.define(thread, Some(nest_host), &self.interfaces)?);
         // A lambda that captures nothing has one instance.
         let instance = fields.is_empty().then(|| objects::allocate_instance(thread, class)).transpose()?;
         Ok(Some(Link { appendix: instance.map(|instance| site.caller.arena().root(instance)), ..link_to(class) }))

@@ -4,6 +4,7 @@
 //! costs. Here each site gets a small hidden class, and is linked to a static method of it. Whatever is unusual, and
 //! whatever the bootstrap method would refuse, is left to that method: every function here then gives `None`.
 
+pub mod accessor;
 mod builder;
 mod concat;
 mod conversion;
