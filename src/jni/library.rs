@@ -14,7 +14,7 @@ use super::outgoing::Arguments;
 use super::references::{self, Object};
 use super::{binding, invocation, stub_library, table};
 use crate::launcher::locale;
-use crate::meta::{Class, Loader, P};
+use crate::meta::{Class, Loader, Method, P};
 use crate::runtime::{Result, Thrown};
 use crate::thread::Thread;
 use crate::vm::vm;
@@ -101,8 +101,13 @@ impl Library {
     /// Runs the C side of the class's `initIDs`, if a Rust function stood in for it when the class was initialised.
     fn bind(self, thread: &mut Thread, class: P<Class>) -> Result {
         static BOUND: Mutex<Vec<P<Class>>> = Mutex::new(Vec::new());
-        let binder = class.declared_method(b"initIDs", b"()V").or_else(|| class.declared_method(b"init", b"()I"));
-        if let Some(binder) = binder.filter(|binder| binder.native != 0 && !BOUND.lock().contains(&class)) {
+        let is_binder = |method: &P<Method>| {
+            let is_replaced = method.is_native() && method.native != 0;
+            is_replaced
+                && method.arguments.is_empty()
+                && ["initIDs", "init", "init0"].iter().any(|name| method.name == *name)
+        };
+        if let Some(binder) = class.methods.pointers().find(is_binder).filter(|_| !BOUND.lock().contains(&class)) {
             let words =
                 |thread: &mut Thread| [table::environment() as u64, Object::local(thread, class.mirror.get()).bits()];
             self.call(thread, &binding::names(binder)[0], words)?;
@@ -162,6 +167,11 @@ pub fn of_base_class(thread: &mut Thread, class: P<Class>) -> Result<Option<Libr
         _ => Base::Java,
     };
     let library = library.open(thread)?;
+    if class.package_name() == b"sun/nio/ch" {
+        // Every native of the package reads descriptors through what this binds.
+        let utilities = class!(thread, "sun/nio/ch/IOUtil")?;
+        library.bind(thread, utilities)?;
+    }
     library.bind(thread, class)?;
     Ok(Some(library))
 }

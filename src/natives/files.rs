@@ -1,13 +1,12 @@
-//! The natives of files that nearly every program calls. The JDK's libraries keep the rest, and the rare cases of these.
+//! The natives of `java.io` that nearly every program calls. The JDK's libraries keep the rest, and the rare cases of these.
 
-use std::ffi::{CStr, CString, OsStr};
+use std::ffi::{CString, OsStr};
 use std::fs::Metadata;
 use std::io::Error;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use carafe_classfile::Kind;
 use carafe_heap::Ref;
 use smallvec::SmallVec;
 
@@ -31,6 +30,8 @@ pub const NATIVES: &[Native] = natives! {
         Effect "open0" => |thread: &mut Thread, this: Local, path: Local| {
             open(thread, this, offset!("java/io/FileInputStream", "fd"), path, libc::O_RDONLY)
         },
+        Effect "available0" => |thread: &mut Thread, this: Ref| available(thread, this.get(offset!("java/io/FileInputStream", "fd"))),
+        Effect "read0" => read_byte,
         Effect "readBytes" => |thread: &mut Thread, this: Ref, bytes: Local, start: i32, count: i32| {
             read(thread, this.get(offset!("java/io/FileInputStream", "fd")), bytes, start, count)
         },
@@ -53,7 +54,7 @@ pub const NATIVES: &[Native] = natives! {
             read(thread, this.get(offset!("java/io/RandomAccessFile", "fd")), bytes, start, count)
         },
         Effect "seek0" => seek,
-        Effect "length0" => length,
+        Effect "length0" => |thread: &mut Thread, this: Ref| length(thread, this.get(offset!("java/io/RandomAccessFile", "fd"))),
     }
     "java/io/UnixFileSystem" {
         Pure "initIDs" => nothing,
@@ -62,15 +63,11 @@ pub const NATIVES: &[Native] = natives! {
             let bits = |file: Metadata| 1 | i32::from(file.is_file()) << 1 | i32::from(file.is_dir()) << 2;
             Ok(metadata(thread, file)?.map_or(0, bits))
         },
+        Effect "checkAccess0" => check_access,
         Effect "getLength0" => |thread: &mut Thread, _: Ref, file: Local| Ok(metadata(thread, file)?.map_or(0, |file| file.len())),
         Effect "getLastModifiedTime0" => |thread: &mut Thread, _: Ref, file: Local| {
             Ok(metadata(thread, file)?.map_or(0, |file| file.mtime() * 1000 + file.mtime_nsec() / 1_000_000))
         },
-    }
-    "sun/nio/fs/UnixNativeDispatcher" {
-        Pure "init" => capabilities,
-        Effect "getcwd" => working_folder,
-        Effect "stat0" => stat,
     }
 };
 
@@ -80,7 +77,7 @@ const READ_ONLY: i32 = 1;
 const BUFFER: usize = 8192;
 
 /// Makes a system call outside the VM, again if a signal interrupts it.
-fn system_call(thread: &mut Thread, mut call: impl FnMut() -> isize) -> std::io::Result<usize> {
+pub(super) fn system_call(thread: &mut Thread, mut call: impl FnMut() -> isize) -> std::io::Result<usize> {
     thread.blocking(|| {
         loop {
             match usize::try_from(call()).map_err(|_| Error::last_os_error()) {
@@ -91,12 +88,12 @@ fn system_call(thread: &mut Thread, mut call: impl FnMut() -> isize) -> std::io:
     })
 }
 
-fn io_exception<T>(thread: &mut Thread, error: Error) -> Result<T> {
+pub(super) fn io_exception<T>(thread: &mut Thread, error: Error) -> Result<T> {
     let text = error.to_string();
     throw!(thread, "java/io/IOException", "{}", text.split(" (os error").next().unwrap_or_default())
 }
 
-fn number(descriptor: Ref) -> i32 {
+pub(super) fn number(descriptor: Ref) -> i32 {
     if descriptor.is_null() { -1 } else { descriptor.get(offset!("java/io/FileDescriptor", "fd")) }
 }
 
@@ -192,10 +189,34 @@ fn seek(thread: &mut Thread, file: Ref, position: i64) -> Result {
     if unsafe { libc::lseek(number, position, libc::SEEK_SET) } < 0 { jni::delegate(thread).map(drop) } else { Ok(()) }
 }
 
-fn length(thread: &mut Thread, file: Ref) -> Result<i64> {
-    match status(number(file.get(offset!("java/io/RandomAccessFile", "fd")))) {
-        Some(status) if status.st_mode & libc::S_IFMT == libc::S_IFREG => Ok(status.st_size),
-        _ => jni::delegate(thread).map(Value::long),
+fn regular_size(descriptor: Ref) -> Option<i64> {
+    status(number(descriptor))
+        .filter(|status| status.st_mode & libc::S_IFMT == libc::S_IFREG)
+        .map(|status| status.st_size)
+}
+
+pub(super) fn length(thread: &mut Thread, descriptor: Ref) -> Result<i64> {
+    regular_size(descriptor).map_or_else(|| jni::delegate(thread).map(Value::long), Ok)
+}
+
+pub(super) fn available(thread: &mut Thread, descriptor: Ref) -> Result<i32> {
+    // SAFETY: the call touches no memory.
+    let position = unsafe { libc::lseek(number(descriptor), 0, libc::SEEK_CUR) };
+    match regular_size(descriptor) {
+        Some(size) if (0..=size).contains(&position) => Ok((size - position).min(i32::MAX.into()) as i32),
+        _ => jni::delegate(thread).map(Value::int),
+    }
+}
+
+fn read_byte(thread: &mut Thread, stream: Ref) -> Result<i32> {
+    let number @ 0.. = number(stream.get(offset!("java/io/FileInputStream", "fd"))) else {
+        return jni::delegate(thread).map(Value::int);
+    };
+    let mut byte = 0_u8;
+    // SAFETY: the call writes only the byte.
+    match system_call(thread, || unsafe { libc::read(number, (&raw mut byte).cast(), 1) }) {
+        Ok(size) => Ok(if size == 0 { -1 } else { byte.into() }),
+        Err(error) => io_exception(thread, error),
     }
 }
 
@@ -203,9 +224,20 @@ fn as_path(path: &CString) -> &Path {
     OsStr::from_bytes(path.as_bytes()).as_ref()
 }
 
-fn metadata(thread: &mut Thread, file: Local) -> Result<Option<Metadata>> {
+fn path_of(thread: &mut Thread, file: Local) -> Result<CString> {
     let path = thread.load(file, offset!("java/io/File", "path"));
-    let path = locale::encode(thread, path)?;
+    locale::encode(thread, path)
+}
+
+/// The library's bits for reading, writing and executing are the system's.
+fn check_access(thread: &mut Thread, _: Ref, file: Local, mode: i32) -> Result<bool> {
+    let path = path_of(thread, file)?;
+    // SAFETY: the path is a C string.
+    Ok(system_call(thread, || unsafe { libc::access(path.as_ptr(), mode) } as isize).is_ok())
+}
+
+fn metadata(thread: &mut Thread, file: Local) -> Result<Option<Metadata>> {
+    let path = path_of(thread, file)?;
     Ok(thread.blocking(|| as_path(&path).metadata().ok()))
 }
 
@@ -215,56 +247,4 @@ fn canonicalize(thread: &mut Thread, _: Ref, path: Local) -> Result<Local> {
         Some(real) => locale::decode(thread, real.as_os_str().as_bytes()),
         None => Ok(jni::delegate(thread)?.object()),
     }
-}
-
-/// Any C library that can run carafe has `openat`, extended attributes and `statx`.
-fn capabilities(_: &mut Thread) -> i32 {
-    let flags = [
-        offset!("sun/nio/fs/UnixNativeDispatcher", "SUPPORTS_OPENAT"),
-        offset!("sun/nio/fs/UnixNativeDispatcher", "SUPPORTS_XATTR"),
-        offset!("sun/nio/fs/UnixNativeDispatcher", "SUPPORTS_BIRTHTIME"),
-    ];
-    flags.into_iter().fold(0, |all, address| all | Ref::NULL.get::<i32>(address))
-}
-
-fn working_folder(thread: &mut Thread) -> Result<Local> {
-    match std::env::current_dir() {
-        Ok(folder) => objects::new_primitive_array(thread, Kind::Byte, folder.as_os_str().as_bytes()),
-        Err(_) => Ok(jni::delegate(thread)?.object()),
-    }
-}
-
-/// Fills in `attributes`, or gives the error's number.
-fn stat(thread: &mut Thread, path: usize, attributes: Local) -> i32 {
-    // SAFETY: the library passes a C string, and zeros are a valid `statx`.
-    let (path, mut status) = unsafe { (CStr::from_ptr(path as _), std::mem::zeroed::<libc::statx>()) };
-    let wanted = libc::STATX_BASIC_STATS | libc::STATX_BTIME;
-    // SAFETY: the call writes only `status`.
-    let call = || unsafe { libc::statx(libc::AT_FDCWD, path.as_ptr(), 0, wanted, &mut status) } as isize;
-    if let Err(error) = system_call(thread, call) {
-        return error.raw_os_error().unwrap_or(libc::EIO);
-    }
-    macro_rules! set {
-        ($($name:literal = $value:expr,)+) => { $(attributes.write(offset!("sun/nio/fs/UnixFileAttributes", $name), $value);)+ };
-    }
-    set! {
-        "st_mode" = u32::from(status.stx_mode),
-        "st_ino" = status.stx_ino,
-        "st_dev" = libc::makedev(status.stx_dev_major, status.stx_dev_minor),
-        "st_rdev" = libc::makedev(status.stx_rdev_major, status.stx_rdev_minor),
-        "st_nlink" = status.stx_nlink,
-        "st_uid" = status.stx_uid,
-        "st_gid" = status.stx_gid,
-        "st_size" = status.stx_size,
-        "st_atime_sec" = status.stx_atime.tv_sec,
-        "st_atime_nsec" = i64::from(status.stx_atime.tv_nsec),
-        "st_mtime_sec" = status.stx_mtime.tv_sec,
-        "st_mtime_nsec" = i64::from(status.stx_mtime.tv_nsec),
-        "st_ctime_sec" = status.stx_ctime.tv_sec,
-        "st_ctime_nsec" = i64::from(status.stx_ctime.tv_nsec),
-        "st_birthtime_sec" = status.stx_btime.tv_sec,
-        "st_birthtime_nsec" = i64::from(status.stx_btime.tv_nsec),
-        "birthtime_available" = status.stx_mask & libc::STATX_BTIME != 0,
-    }
-    0
 }

@@ -19,8 +19,8 @@ pub const NATIVES: &[Native] = natives! {
     "jdk/internal/loader/BootLoader" {
         Pure "loadLibrary(Ljava/lang/String;)V" => nothing,
     }
-    "java/util/zip/Inflater" {
-        Pure "initIDs" => nothing,
+    "java/lang/ProcessImpl" {
+        Pure "init" => nothing,
     }
     "jdk/internal/loader/NativeLibraries" {
         // No library is linked into the executable.

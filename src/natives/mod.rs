@@ -18,6 +18,7 @@ mod libraries;
 mod loader;
 pub mod management;
 mod module;
+mod nio;
 mod object;
 mod properties;
 mod references;
@@ -26,6 +27,7 @@ pub mod system;
 mod threads;
 mod trace;
 mod unsafe_access;
+mod zip;
 
 use std::sync::LazyLock;
 
@@ -57,6 +59,7 @@ static TABLES: &[&[Native]] = &[
     management::threads::NATIVES,
     loader::NATIVES,
     module::NATIVES,
+    nio::NATIVES,
     object::NATIVES,
     properties::NATIVES,
     references::NATIVES,
@@ -65,6 +68,7 @@ static TABLES: &[&[Native]] = &[
     threads::NATIVES,
     trace::NATIVES,
     unsafe_access::NATIVES,
+    zip::NATIVES,
 ];
 
 /// What a native may do, which decides whether an initialiser that calls it can be archived.

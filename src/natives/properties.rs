@@ -1,9 +1,10 @@
-//! The system properties that the VM and the platform supply.
+//! The system properties, variables and time zone that the VM and the platform supply.
 
 use std::ffi::CStr;
 use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 
+use carafe_classfile::Kind;
 use carafe_heap::Ref;
 
 use super::Native;
@@ -18,6 +19,12 @@ pub const NATIVES: &[Native] = natives! {
     "jdk/internal/util/SystemProps$Raw" {
         Effect "vmProperties" => vm_properties,
         Effect "platformProperties" => platform_properties,
+    }
+    "java/lang/ProcessEnvironment" {
+        Effect "environ" => variables,
+    }
+    "java/util/TimeZone" {
+        Effect "getSystemTimeZoneID" => time_zone,
     }
 };
 
@@ -135,4 +142,32 @@ fn platform_properties(thread: &mut Thread) -> Result<Local> {
         value.map_or(Ok(Local::NULL), |value| locale::decode(thread, value))
     };
     objects::collect_array(thread, class!("java/lang/String"), values, decode)
+}
+
+/// Names and values in turn.
+fn variables(thread: &mut Thread) -> Result<Local> {
+    let texts: Vec<_> = std::env::vars_os().flat_map(|(name, value)| [name, value]).collect();
+    let component = class!(thread, "[B")?;
+    objects::collect_array(thread, component, texts, |thread, text| {
+        objects::new_primitive_array(thread, Kind::Byte, text.as_bytes())
+    })
+}
+
+/// The zone that `TZ` or the link `/etc/localtime` plainly names. `libjava` works out the other cases.
+fn time_zone(thread: &mut Thread) -> Result<Local> {
+    let linked = || {
+        let target = std::fs::read_link("/etc/localtime").ok()?;
+        let name = target.to_str()?.split_once("/zoneinfo/")?.1;
+        // Some builds of the JDK prefer this file.
+        let is_disputed = std::fs::read_to_string("/etc/timezone").is_ok_and(|other| other.trim_end() != name);
+        (!is_disputed).then(|| name.to_owned())
+    };
+    let name =
+        std::env::var_os("TZ").filter(|name| !name.is_empty()).map_or_else(linked, |name| name.into_string().ok());
+    match name
+        .filter(|name| !name.starts_with([':', '/']) && !["posix/", ".", "//"].iter().any(|odd| name.contains(odd)))
+    {
+        Some(name) => locale::decode(thread, name.as_bytes()),
+        None => Ok(jni::delegate(thread)?.object()),
+    }
 }

@@ -245,6 +245,7 @@ cases! {
     }
     runtime {
         CallSiteShapes
+        ChannelsAndInflaters
         CompileAndRun
         ConcurrentInitialisation
         ForeignCalls
