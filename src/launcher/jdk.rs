@@ -30,14 +30,22 @@ impl Jdk {
             return Jdk::at(&home).map_err(unusable);
         }
         let java_home = variable("JAVA_HOME");
-        java_home.iter().cloned().chain(usual_places()).find_map(|home| Jdk::at(&home).ok()).ok_or_else(|| {
-            let rejected = java_home.and_then(|home| Some((Jdk::at(&home).err()?, home)));
-            let note = rejected.map(|(why, home)| format!(" JAVA_HOME is {}, which {why}.", home.display()));
-            Exit::error(format!(
-                "Error: no JDK {FEATURE_RELEASE} found.{}\nInstall one, and set CARAFE_JDK to the folder that holds its lib/modules.",
-                note.unwrap_or_default()
-            ))
-        })
+        let mut passed_over = Vec::new();
+        for home in java_home.iter().cloned().chain(usual_places()) {
+            match Jdk::at(&home) {
+                Ok(jdk) => return Ok(jdk),
+                Err(why) => passed_over.push((home, why)),
+            }
+        }
+        let mut message = format!("Error: no JDK {FEATURE_RELEASE} found.\n");
+        for (home, why) in passed_over {
+            if java_home.as_ref() == Some(&home) {
+                message += &format!("JAVA_HOME is {}, which {why}.\n", home.display());
+            } else if !home.is_symlink() && home.join("release").exists() {
+                message += &format!("{} {why}.\n", home.display());
+            }
+        }
+        Err(Exit::error(message + "Install one, and set CARAFE_JDK to the folder that holds its lib/modules."))
     }
 
     /// The JDK in `home`, or the end of a sentence that says why it cannot be used.

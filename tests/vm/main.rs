@@ -5,8 +5,10 @@ mod support;
 
 mod agents;
 mod carafectl;
+mod install;
 mod launcher;
 mod native;
+mod saved_files;
 
 use std::path::PathBuf;
 use std::process::Command;

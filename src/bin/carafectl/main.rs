@@ -1,6 +1,7 @@
 //! The `carafectl` command, for what is done with the VM besides running programs.
 
 mod compare;
+mod generate;
 mod home;
 mod inspect;
 
@@ -11,14 +12,20 @@ use clap::Command;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-fn main() -> ExitCode {
-    let command = Command::new("carafectl")
+fn command() -> Command {
+    Command::new("carafectl")
         .version(env!("CARGO_PKG_VERSION"))
         .about("Compares carafe's modes, inspects archives, and makes a JAVA_HOME")
         .subcommand_required(true)
         .arg_required_else_help(true)
-        .subcommands([compare::command(), home::command(), inspect::command()]);
-    let outcome = match command.get_matches().subcommand() {
+        .subcommands([compare::command(), home::command(), inspect::command()])
+        .subcommands(generate::commands())
+}
+
+fn main() -> ExitCode {
+    let outcome = match command().get_matches().subcommand() {
+        Some(("completions", arguments)) => generate::completions(arguments),
+        Some(("manual", arguments)) => generate::manual(arguments),
         Some(("compare", arguments)) => compare::run(arguments),
         Some(("home", arguments)) => home::run(arguments),
         Some((_, arguments)) => inspect::run(arguments),
