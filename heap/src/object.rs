@@ -131,6 +131,12 @@ impl Ref {
         self.0 == 0
     }
 
+    /// None for null.
+    #[inline]
+    pub fn non_null(self) -> Option<Ref> {
+        (!self.is_null()).then_some(self)
+    }
+
     /// The address of the field at `offset`.
     #[inline]
     pub fn field<T>(self, offset: u32) -> *mut T {

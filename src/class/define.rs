@@ -100,7 +100,7 @@ pub fn define(thread: &mut Thread, definition: Definition) -> Result<P<Class>> {
         let class_data = definition.hidden.map_or(Local::NULL, |hidden| hidden.class_data);
         mirrors::create(thread, class, definition.protection_domain, class_data)?;
     }
-    tier::before_publishing(thread, class, &overridden);
+    tier::note_overridden(&overridden);
     let standing = constraints::record(thread, loader, class, || enlist(class))?;
     if let Some(hidden) = definition.hidden {
         hidden.nest_host.inspect(|host| class.keep_loaded(host));

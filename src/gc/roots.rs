@@ -70,6 +70,7 @@ impl Roots for VmRoots<'_> {
     }
 
     fn dependent(&mut self, reached: &dyn Reached, visit: &mut Visit) {
+        crate::tier::visit_compiled_classes(visit);
         self.units.visit_reached(reached, visit);
         thread::slots::visit_reached(reached, visit);
     }

@@ -118,9 +118,7 @@ fn dispatch(thread: &mut Thread, frame: &mut Frame, mut slot: P<EntrySlot>) -> R
         return Ok(Entered::Returned(bits));
     }
     thread.poll()?;
-    if slot.entry.load(Ordering::Acquire) == EntrySlot::INTERPRETED {
-        tier::count_call(thread, slot)?;
-    }
+    tier::count_call(thread, slot);
     if slot.entry.load(Ordering::Acquire) != EntrySlot::INTERPRETED {
         // The arguments move to registers before anything can collect.
         pop(thread, frame);

@@ -287,11 +287,15 @@ pub fn run(thread: &mut Thread, mut frame: *mut Frame, throws: bool) -> Result<u
                     Op::IfLeK => branch!(<= i32::from(i.b as i16)),
                     Op::Goto => jump!(i.x),
                     Op::Loop => {
-                        if (!tier::tick_loop(method_of(frame).slot) || thread.is_poll_due())
-                            && let Some(bits) =
-                                slow!(thread.poll().and_then(|()| tier::count_loop(thread, frame, i.bci, i.a)))
-                        {
-                            leave!(bits)
+                        if !tier::tick(method_of(frame).slot) || thread.is_poll_due() {
+                            match slow!(thread.poll().map(|()| tier::count_loop(thread, frame, i.bci, i.a))) {
+                                Some(Ok(bits)) => leave!(bits),
+                                Some(Err(Thrown)) => {
+                                    frame = abandon(thread, frame)?;
+                                    break 'throw;
+                                }
+                                None => {}
+                            }
                         }
                         next!()
                     }
@@ -418,7 +422,7 @@ pub fn run(thread: &mut Thread, mut frame: *mut Frame, throws: bool) -> Result<u
                     && slot.method.native == 0
                     && !thread.is_poll_due()
                     && !crate::archive::is_assembling()
-                    && tier::tick_call(slot)
+                    && tier::tick(slot)
                 {
                     pc = decoded.entry();
                     let (kind, method) = (FrameKind::Interpreted, Some(slot.method));
@@ -475,11 +479,15 @@ fn unwind(thread: &mut Thread, mut frame: *mut Frame) -> Result<*mut Frame> {
             Registers(Frame::slots(frame)).set(decoded.stack_start, std::mem::take(&mut thread.exception).0.into());
             return Ok(frame);
         }
-        let _ = calls::unlock(thread, frame);
-        calls::pop(thread, record);
-        if record.kind == FrameKind::Outermost {
-            return Err(Thrown);
-        }
-        frame = record.previous;
+        frame = abandon(thread, frame)?;
     }
+}
+
+/// Pops the newest frame, which the pending exception leaves, and gives its caller if that is interpreted.
+fn abandon(thread: &mut Thread, frame: *mut Frame) -> Result<*mut Frame> {
+    let _ = calls::unlock(thread, frame);
+    // SAFETY: the frame is the thread's newest.
+    let record = unsafe { &*frame };
+    calls::pop(thread, record);
+    if record.kind == FrameKind::Outermost { Err(Thrown) } else { Ok(record.previous) }
 }

@@ -21,5 +21,6 @@ pub use loader::{Constraint, Declaration, Loader, LoaderKind, Module, ModuleSet,
 pub use member::{Access, Code, EntrySlot, Field, FieldFlags, Handler, Link, Method, MethodFlags, Polymorphic};
 pub use pointer::{AtomicP, P, Root, Slice};
 pub use pool::{Constant, MemberRef, Pool};
+pub use recycled::Pieces;
 pub use symbol::{Attributes, Sym, name_hash, signature_hash};
 pub use table::Table;

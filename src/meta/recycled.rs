@@ -10,8 +10,8 @@ use super::{P, Space};
 /// Every piece starts and ends at a multiple of this.
 pub const GRAIN: usize = 16;
 
-/// The free pieces of one space, which are zeroed and never adjacent.
-struct Pieces {
+/// The free pieces of a span, which are never adjacent. Those of a space are zeroed.
+pub struct Pieces {
     ends: BTreeMap<usize, usize>,
     /// Each piece's size and start.
     by_size: BTreeSet<(usize, usize)>,
@@ -20,10 +20,13 @@ struct Pieces {
     lent: usize,
 }
 
-static PIECES: Mutex<[Pieces; 6]> =
-    Mutex::new([const { Pieces { ends: BTreeMap::new(), by_size: BTreeSet::new(), free: 0, lent: 0 } }; 6]);
+static PIECES: Mutex<[Pieces; 6]> = Mutex::new([const { Pieces::new() }; 6]);
 
 impl Pieces {
+    pub const fn new() -> Pieces {
+        Pieces { ends: BTreeMap::new(), by_size: BTreeSet::new(), free: 0, lent: 0 }
+    }
+
     fn insert(&mut self, start: usize, end: usize) {
         self.ends.insert(start, end);
         self.by_size.insert((end - start, start));
@@ -38,7 +41,7 @@ impl Pieces {
         Some(end)
     }
 
-    fn take(&mut self, size: usize) -> Option<usize> {
+    pub fn take(&mut self, size: usize) -> Option<usize> {
         let &(_, start) = self.by_size.range((size, 0)..).next()?;
         let end = self.remove(start)?;
         if start + size < end {
@@ -47,7 +50,7 @@ impl Pieces {
         Some(start)
     }
 
-    fn give(&mut self, Span { mut start, end }: Span) {
+    pub fn give(&mut self, Span { mut start, end }: Span) {
         if let Some((&before, _)) = self.ends.range(..start).next_back().filter(|&(_, &its_end)| its_end == start) {
             self.remove(before);
             start = before;

@@ -24,7 +24,6 @@ mod stacks;
 pub mod unmounted;
 
 use std::cell::Cell;
-use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 
 use carafe_heap::object::status;
@@ -36,7 +35,7 @@ pub use locks::LockStack;
 pub use safepoint::{Turn, World, stop_the_world};
 pub use stacks::STACK_RESERVE;
 
-use crate::meta::{Loader, Method, P};
+use crate::meta::{Class, Loader, P};
 use crate::runtime::Handles;
 use crate::runtime::frames::{self, Frame, FrameKind, Stack};
 
@@ -59,6 +58,7 @@ pub struct Thread {
     pub scoped_value_cache: Ref,
     /// The object whose monitor it is waiting for or on.
     awaited: Ref,
+    pub linkage: crate::tier::Linkage,
     /// The interpreter's stack.
     pub stack: Stack,
     pub locks: LockStack,
@@ -102,6 +102,7 @@ impl Thread {
             object: Ref::NULL,
             scoped_value_cache: Ref::NULL,
             awaited: Ref::NULL,
+            linkage: Default::default(),
             stack,
             locks: LockStack::default(),
             in_reserve: false,
@@ -151,17 +152,17 @@ impl Thread {
 
     /// Shows `visit` the mirror of each class that could be unloaded, and whose method it is running.
     pub fn visit_classes(&self, visit: &mut Visit) {
-        let mut visit_class = |method: P<Method>| {
-            if method.holder.can_be_unloaded() {
-                visit(&mut [method.holder.mirror.get()]);
+        let mut visit_class = |class: P<Class>| {
+            if class.can_be_unloaded() {
+                visit(&mut [class.mirror.get()]);
             }
         };
-        let calls = frames::records(self.frame).filter(|record| record.kind == FrameKind::Arguments);
-        calls.filter_map(|record| record.method).for_each(&mut visit_class);
-        frames::walk(self, |frame| {
-            visit_class(frame.method);
-            ControlFlow::<()>::Continue(())
-        });
+        for record in frames::records(self.frame) {
+            match record.kind {
+                FrameKind::Exit => crate::tier::classes_in_use(record).for_each(&mut visit_class),
+                _ => record.method.into_iter().for_each(|method| visit_class(method.holder)),
+            }
+        }
     }
 
     fn next_hash(&mut self) -> u32 {

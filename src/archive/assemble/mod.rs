@@ -94,10 +94,11 @@ fn build(thread: &mut Thread, record: &Record) -> Result<Built> {
         log!(Aot, "Prepared what other inputs may need");
     }
     recorder::run_as(thread, Owner::Process, preload::end)?;
-    let ran_here = code::ran_in_assembly();
     let snapshot = snapshot::take(thread);
     log!(Aot, "Copied {} closed and {} open bytes of heap", snapshot.closed.size(), snapshot.open.size());
-    let code = code::compile(if contents >= Contents::Code { &methods } else { &[] }, &classes, &ran_here);
+    let nothing = Span { start: map::CODE.start, end: map::CODE.start };
+    let code = if contents >= Contents::Code { code::compile(&methods, &classes) } else { nothing };
+    log!(Aot, "Compiled {} bytes of code", code.size());
     globals().forget_scratch();
 
     let metadata = |name, space: Space, mapping| (name, space.used(), mapping);
@@ -107,7 +108,7 @@ fn build(thread: &mut Thread, record: &Record) -> Result<Built> {
         metadata("classes", Space::Hot, Mapping::Writable),
         metadata("members", Space::Warm, Mapping::Writable),
         metadata("class files", Space::Cold, Mapping::Writable),
-        (start::CODE, Span { start: map::CODE.start, end: code }, Mapping::Executable),
+        (start::CODE, code, Mapping::Executable),
         (start::CLOSED, snapshot.closed, Mapping::Writable),
         (start::OPEN, snapshot.open, Mapping::Writable),
     ];

@@ -1,0 +1,183 @@
+//! The compiler's passes, in order.
+
+use std::fmt;
+
+use carafe_classfile::Kind;
+use cranelift_codegen::Context;
+use cranelift_codegen::control::ControlPlane;
+use cranelift_codegen::ir::ExternalName;
+use cranelift_codegen::isa::OwnedTargetIsa;
+use cranelift_codegen::{CompiledCode, FinalizedRelocTarget};
+use cranelift_frontend::FunctionBuilderContext;
+
+use crate::arch::{self, Prefix, Processor};
+use crate::ir::{Graph, Op};
+use crate::runtime::{Helper, Layout, Stub};
+use crate::vm::MethodId;
+use crate::{Vm, build, lower, opt};
+
+/// How much effort a compilation may take.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Budget {
+    /// Small code, soon: inlines only trivial methods, and takes nothing from the profile.
+    Quick,
+    Full,
+}
+
+/// An entry in the middle of a loop. The code takes the address of the locals, and of a synchronized method's object
+/// after them, in slots of eight bytes.
+#[derive(Clone, Debug)]
+pub struct LoopEntry {
+    pub bci: u16,
+    /// What each local holds there.
+    pub locals: Vec<Option<Kind>>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub method: MethodId,
+    pub budget: Budget,
+    pub osr: Option<LoopEntry>,
+    pub processor: Processor,
+    /// The code counts its invocations and its back edges down in the entry slot.
+    pub counts_calls: bool,
+    pub counts_loops: bool,
+    /// Quick code fills in the method's profile.
+    pub profiles: bool,
+    /// Full code leaves out what the profile has not seen.
+    pub speculates: bool,
+    pub inlines: bool,
+    pub removes_allocations: bool,
+    /// The code leaves for the interpreter at random.
+    pub stresses_exits: bool,
+    /// Whether [`Compiled::log`] gets the decisions on inlining, and the graph after each pass.
+    pub logs_inlining: bool,
+    pub logs_passes: bool,
+}
+
+/// Why a method stays interpreted.
+#[derive(Clone, Copy, Debug)]
+pub struct Bailout(pub &'static str);
+
+impl fmt::Display for Bailout {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.0)
+    }
+}
+
+/// Machine code that has no address yet.
+#[derive(Clone, Debug, Default)]
+pub struct Compiled {
+    pub code: Vec<u8>,
+    /// The offset of the entry point.
+    pub entry: u32,
+    /// See [`crate::tables`].
+    pub tables: Vec<u32>,
+    pub log: Vec<String>,
+    /// The offset that has to be aligned, and to what.
+    body: u32,
+    alignment: u32,
+    /// Each call of a stub: its offset, and the stub's number.
+    calls: Vec<(u32, usize)>,
+}
+
+impl Compiled {
+    /// The first address from `free` on at which the code may lie.
+    pub fn place(&self, free: u32) -> u32 {
+        (free + self.body).next_multiple_of(self.alignment) - self.body
+    }
+
+    /// Makes the code fit to run at `address`, given the addresses of the stubs by number.
+    pub fn link(&mut self, address: u32, stubs: &[u32]) {
+        for &(offset, stub) in &self.calls {
+            let word = self.code[offset as usize..].first_chunk_mut().expect("a call lies within the code");
+            arch::link(word, stubs[stub].wrapping_sub(address + offset) as i32);
+        }
+    }
+}
+
+/// One thread's compiler.
+pub struct Compiler {
+    quick: OwnedTargetIsa,
+    full: OwnedTargetIsa,
+    context: Context,
+    scratch: FunctionBuilderContext,
+}
+
+impl Compiler {
+    pub fn new(processor: Processor) -> Compiler {
+        let (quick, full) = (processor.isa(false), processor.isa(true));
+        Compiler { quick, full, context: Context::new(), scratch: FunctionBuilderContext::new() }
+    }
+
+    pub fn compile(&mut self, vm: &dyn Vm, request: &Request) -> Result<Compiled, Bailout> {
+        let mut log = Vec::new();
+        let mut graph = build::build(vm, request, &mut log)?;
+        if vm.is_waiting() {
+            return Err(Bailout("its callees have no profiles yet"));
+        }
+        let mut run = |name: &str, pass: &dyn Fn(&mut Graph)| {
+            pass(&mut graph);
+            opt::clean(&mut graph);
+            if cfg!(debug_assertions) {
+                opt::verify(&graph).unwrap_or_else(|fault| panic!("after {name}: {fault}\n{}", graph.print(vm)));
+            }
+            if request.logs_passes {
+                log.push(format!("after {name}:\n{}", graph.print(vm)));
+            }
+        };
+        run("building", &|_| ());
+        run("numbering", &|graph| opt::number_values(graph, vm));
+        if request.budget == Budget::Full {
+            run("finishing", &opt::finish);
+        }
+        self.emit(vm, request, &graph).map(|compiled| Compiled { log, ..compiled })
+    }
+
+    fn emit(&mut self, vm: &dyn Vm, request: &Request, graph: &Graph) -> Result<Compiled, Bailout> {
+        let calls = || {
+            graph
+                .blocks
+                .values()
+                .flat_map(|block| &block.nodes)
+                .any(|&node| graph[node].op.is_call() || matches!(graph[node].op, Op::Initialize(_)))
+        };
+        let checks = request.osr.is_none() && (request.counts_calls || calls());
+        let prefix = if checks { arch::prefix(vm.layout(), request.counts_calls) } else { Prefix::default() };
+        self.context.clear();
+        let config = self.quick.frontend_config();
+        let sites = lower::method(vm, request, graph, &mut self.context.func, &mut self.scratch, config);
+        let mut compiled = self.assemble(request.budget, prefix)?;
+        let code: &CompiledCode = self.context.compiled_code().expect("the function has been compiled");
+        compiled.tables = sites.tables(graph, &code.buffer, compiled.body)?;
+        Ok(compiled)
+    }
+
+    /// The code of a stub.
+    pub fn stub(&mut self, layout: &'static Layout, stub: Stub) -> Compiled {
+        self.context.clear();
+        lower::stub(layout, stub, &mut self.context.func, &mut self.scratch, self.quick.frontend_config());
+        self.assemble(Budget::Quick, Prefix::default()).expect("a stub compiles")
+    }
+
+    fn assemble(&mut self, budget: Budget, prefix: Prefix) -> Result<Compiled, Bailout> {
+        let isa = if budget == Budget::Full { &*self.full } else { &*self.quick };
+        if let Err(error) = self.context.compile(isa, &mut ControlPlane::default()) {
+            debug_assert!(false, "{error:?}");
+            return Err(Bailout("Cranelift refuses it"));
+        }
+        let buffer = &self.context.compiled_code().expect("the function has been compiled").buffer;
+        let body = prefix.bytes.len() as u32;
+        let mut calls: Vec<_> =
+            prefix.jump.map(|jump| (jump, Stub::Call(Helper::Enter).number())).into_iter().collect();
+        for relocation in buffer.relocs() {
+            let FinalizedRelocTarget::ExternalName(ExternalName::User(name)) = relocation.target else {
+                return Err(Bailout("it needs a library routine"));
+            };
+            calls.push((body + relocation.offset, self.context.func.params.user_named_funcs()[name].index as usize));
+        }
+        let alignment = buffer.alignment.max(if budget == Budget::Full { 16 } else { 1 });
+        let code = [&prefix.bytes, buffer.data()].concat();
+        Ok(Compiled { code, entry: prefix.entry, body, alignment, calls, ..Compiled::default() })
+    }
+}

@@ -1,0 +1,110 @@
+//! Passing a running method between the interpreter and compiled code.
+
+use carafe_classfile::Kind;
+use carafe_heap::Ref;
+use carafe_jit::tables::{Exit, Location};
+use carafe_jit::vm::Placement;
+
+use super::space::Code;
+use super::walk::Activation;
+use super::{calls, policy};
+use crate::interp::{self, Resumed};
+use crate::meta::{Class, Method, P, Root};
+use crate::runtime::frames::Frame;
+use crate::runtime::{Local, Result, objects};
+use crate::thread::{Thread, monitor};
+
+/// Finishes a compiled frame in the interpreter, and gives its result as compiled code would.
+pub fn deoptimize(thread: &mut Thread, activation: &Activation) -> Result<u64> {
+    let exit = activation.site.exit().expect("the site is an exit");
+    policy::note_failure(activation, exit.reason);
+    let method = |scope| P::<Method>::at(activation.code.tables().method(scope).0);
+    let values = thread.scope(|thread| rebuild(thread, &exit, activation.fp))?;
+    let frames = exit.frames.iter().zip(&values).map(|(frame, values)| {
+        let (locals, rest) = values.split_at(frame.locals.into());
+        Resumed {
+            method: method(frame.at.scope),
+            bci: frame.at.bci,
+            locals,
+            locked: Ref(rest[0] as u32),
+            stack: &rest[1..],
+        }
+    });
+    let frames: Vec<Resumed> = frames.collect();
+    if let (true, Some(&[exception])) = (exit.throws, frames.last().map(|frame| frame.stack)) {
+        thread.throw(Ref(exception as u32));
+    }
+    interp::resume(thread, &frames, exit.throws).map(|bits| calls::to_register(method(0).result, bits))
+}
+
+/// A value that has been taken from the frame.
+#[derive(Clone, Copy)]
+enum Saved {
+    Bits(u64),
+    Object(Local),
+    Removed(u32),
+}
+
+/// Makes the objects that the compiler removed, and gives the values of each frame as slots hold them.
+fn rebuild(thread: &mut Thread, exit: &Exit, fp: usize) -> Result<Vec<Vec<u64>>> {
+    // SAFETY: the tables name a slot of the frame, which holds a value of this size.
+    let read = |offset: u32, wide: bool| unsafe {
+        let address = fp - offset as usize;
+        if wide { (address as *const u64).read() } else { (address as *const u32).read().into() }
+    };
+    let mut save = |location: Location| match location {
+        Location::Bits(bits) => Saved::Bits(bits),
+        Location::Word(offset) => Saved::Bits(read(offset, false)),
+        Location::Wide(offset) => Saved::Bits(read(offset, true)),
+        Location::Address(offset) => Saved::Object(thread.local(Ref::from_address(read(offset, true) as usize))),
+        Location::Constant(Placement::Fixed(reference)) => Saved::Bits(reference.into()),
+        Location::Constant(Placement::Root(address)) => Saved::Object(Root::at(address).into()),
+        Location::Removed(index) => Saved::Removed(index),
+    };
+    let frames: Vec<Vec<Saved>> =
+        exit.frames.iter().map(|frame| frame.values.iter().map(|&at| save(at)).collect()).collect();
+    let fields: Vec<Saved> = exit.objects.iter().flat_map(|object| &object.fields).map(|field| save(field.2)).collect();
+
+    let (pending, mut made) = (thread.catch(), Vec::new());
+    for removed in &exit.objects {
+        let class = P::<Class>::at(removed.class.0);
+        let object = match class.is_array() {
+            true => objects::allocate_array(thread, class, removed.length as i32)?,
+            false => objects::allocate_instance(thread, class)?,
+        };
+        (0..removed.locks).try_for_each(|_| monitor::enter(thread, object))?;
+        made.push(thread.local(object));
+    }
+    thread.exception = pending.get();
+
+    let bits = |saved: &Saved| match *saved {
+        Saved::Bits(bits) => bits,
+        Saved::Object(object) => object.get().0.into(),
+        Saved::Removed(index) => made[index as usize].get().0.into(),
+    };
+    let places = exit
+        .objects
+        .iter()
+        .zip(&made)
+        .flat_map(|(removed, object)| removed.fields.iter().map(|field| (object.get(), field)));
+    for ((object, &(offset, kind, _)), value) in places.zip(&fields) {
+        match kind {
+            Kind::Reference => thread.store(object, offset, Ref(bits(value) as u32)),
+            _ => objects::write(object.address() + offset as usize, kind, bits(value), false),
+        }
+    }
+    Ok(frames.iter().map(|values| values.iter().map(bits).collect()).collect())
+}
+
+/// Has `code` finish the thread's newest frame, which is interpreted and at the head of the loop that the code enters.
+pub fn enter_loop(thread: &mut Thread, frame: &mut Frame, code: Code) -> Result<u64> {
+    let method = code.method();
+    let (slots, count) = (Frame::slots(frame), method.code().map_or(0, |code| usize::from(code.max_locals)));
+    // SAFETY: the locals are the frame's first slots, and it has one more, for a result. Its stack is empty.
+    unsafe { slots.add(count).write(std::mem::take(&mut frame.locked).0.into()) };
+    thread.arguments[0] = slots as u64;
+    thread.frame = frame.previous;
+    let outcome = calls::run(thread, method.slot, code.entry);
+    thread.frame = frame;
+    outcome
+}

@@ -1,0 +1,85 @@
+//! What the user can see of the compiler's work: `-XX:+PrintCompilation`, and the map that `perf` reads.
+
+use std::fmt;
+use std::io::Write;
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use carafe_jit::runtime::Stub;
+use carafe_jit::{Bailout, Budget, Compiled};
+use carafe_perf::symbols::{Line, Symbols};
+use parking_lot::Mutex;
+
+use super::queue::Task;
+use super::space::Code;
+use crate::meta::{Method, P};
+use crate::phases;
+use crate::vm::vm;
+
+pub fn name_of(method: P<Method>) -> String {
+    format!("{}::{}", method.holder, method.name)
+}
+
+static SYMBOLS: LazyLock<Option<Mutex<Symbols>>> = LazyLock::new(|| {
+    let options = &vm().options.tier;
+    let created =
+        (options.perf_map || options.jit_dump).then(|| Symbols::create(options.perf_map, options.jit_dump))?;
+    created.inspect_err(|why| _ = writeln!(std::io::stderr(), "carafe: cannot write {why}")).ok().map(Mutex::new)
+});
+
+/// Whether a profiler is to be told of code.
+pub fn is_announcing() -> bool {
+    SYMBOLS.is_some()
+}
+
+/// Tells profilers that code lies between two addresses.
+fn announce(name: fmt::Arguments, start: u32, end: u32, lines: impl FnOnce() -> Vec<Line>) {
+    if let Some(symbols) = &*SYMBOLS {
+        // SAFETY: code is mapped and readable.
+        let code = unsafe { std::slice::from_raw_parts(start as usize as *const u8, (end - start) as usize) };
+        let _ = symbols.lock().add(&name.to_string(), code, lines);
+    }
+}
+
+pub(super) fn announce_stub(stub: Stub, start: u32, end: u32) {
+    announce(format_args!("stub {stub:?}"), start, end, Vec::new);
+}
+
+pub(super) fn announce_method(code: Code, end: u32, sort: &str) {
+    let method = code.method();
+    announce(format_args!("{}::{} [{sort}]", method.holder, method.name), code.start, end, Vec::new);
+}
+
+/// A line in HotSpot's form: time, number, `%` for an entry in a loop, tier, method.
+fn line(Task { method, budget, bci }: Task) -> String {
+    static NUMBER: AtomicU32 = AtomicU32::new(1);
+    let (time, number) = (phases::uptime() / 1_000_000, NUMBER.fetch_add(1, Ordering::Relaxed));
+    let (mark, place) = bci.map_or((' ', String::new()), |bci| ('%', format!(" @ {bci}")));
+    let (tier, size) = (if budget == Budget::Full { 4 } else { 3 }, method.code().map_or(0, |code| code.bytes.len()));
+    format!("{time:7} {number:4} {mark}     {tier}       {}{place} ({size} bytes)", name_of(method))
+}
+
+fn print(text: &str) {
+    let _ = writeln!(std::io::stdout().lock(), "{text}");
+}
+
+pub(super) fn print_compilation(task: Task, code: Code, compiled: &Compiled) {
+    let sort = if task.budget == Budget::Full { "full" } else { "quick" };
+    announce_method(code, code.start + compiled.code.len() as u32, sort);
+    if vm().options.tier.print_compilation || !compiled.log.is_empty() {
+        let head = format!("{}   {} bytes of code", line(task), compiled.code.len());
+        print(&[&[head], &compiled.log[..]].concat().join("\n"));
+    }
+}
+
+pub(super) fn print_bailout(task: Task, bailout: Bailout) {
+    if vm().options.tier.print_compilation {
+        print(&format!("{}   COMPILE SKIPPED: {bailout}", line(task)));
+    }
+}
+
+pub(super) fn print_withdrawal(method: P<Method>) {
+    if vm().options.tier.print_compilation {
+        print(&format!("{}   made not entrant", line(Task { method, budget: Budget::Full, bci: None })));
+    }
+}
