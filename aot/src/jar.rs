@@ -5,11 +5,25 @@ use std::fs::File;
 use std::io;
 use std::path::Path;
 
-use memmap2::Mmap;
-use rawzip::{CompressionMethod, ZipArchive, ZipFileHeaderRecord, ZipSliceArchive};
+use memmap2::{Mmap, MmapMut};
+use rawzip::{CompressionMethod, ZipArchive, ZipArchiveEntryWayfinder, ZipFileHeaderRecord, ZipSliceArchive};
 
 /// A mapped jar or zip file.
 pub struct Jar(ZipSliceArchive<Mmap>);
+
+/// A file in a [`Jar`].
+pub(crate) struct Entry {
+    pub name: Vec<u8>,
+    place: ZipArchiveEntryWayfinder,
+    method: CompressionMethod,
+}
+
+impl From<ZipFileHeaderRecord<'_>> for Entry {
+    fn from(header: ZipFileHeaderRecord) -> Entry {
+        let name = header.file_path().as_bytes().to_vec();
+        Entry { name, place: header.wayfinder(), method: header.compression_method() }
+    }
+}
 
 impl Jar {
     /// Maps the file and finds its central directory.
@@ -17,6 +31,17 @@ impl Jar {
         // SAFETY: the mapping is only read, and like any JVM we rely on a jar not being rewritten while it is in use.
         let bytes = unsafe { Mmap::map(&File::open(path)?) }?;
         ZipArchive::from_slice(bytes).map(Jar).map_err(io::Error::other)
+    }
+
+    /// A jar that lay within another.
+    pub(crate) fn from_bytes(bytes: &[u8]) -> io::Result<Jar> {
+        let mut copy = MmapMut::map_anon(bytes.len())?;
+        copy.copy_from_slice(bytes);
+        ZipArchive::from_slice(copy.make_read_only()?).map(Jar).map_err(io::Error::other)
+    }
+
+    pub(crate) fn entries(&self) -> impl Iterator<Item = Entry> {
+        self.0.entries().map_while(Result::ok).map(Entry::from)
     }
 
     /// The offset of the central directory, which holds the name, size and CRC of every entry.
@@ -31,13 +56,13 @@ impl Jar {
 
     fn find(&self, wanted: impl Fn(&[u8]) -> bool) -> Option<Cow<'_, [u8]>> {
         let mut entries = self.0.entries().map_while(Result::ok);
-        self.content(&entries.find(|entry| wanted(entry.file_path().as_bytes()))?)
+        self.content(&entries.find(|entry| wanted(entry.file_path().as_bytes()))?.into())
     }
 
-    fn content(&self, entry: &ZipFileHeaderRecord) -> Option<Cow<'_, [u8]>> {
-        let data = self.0.get_entry(entry.wayfinder()).ok()?.data();
-        let size = entry.uncompressed_size_hint().min(i32::MAX as u64) as usize;
-        match entry.compression_method() {
+    pub(crate) fn content(&self, entry: &Entry) -> Option<Cow<'_, [u8]>> {
+        let data = self.0.get_entry(entry.place).ok()?.data();
+        let size = entry.place.uncompressed_size_hint().min(i32::MAX as u64) as usize;
+        match entry.method {
             CompressionMethod::STORE => Some(data.into()),
             CompressionMethod::DEFLATE => carafe_classfile::inflate(data, size, false).map(Cow::Owned),
             _ => None,

@@ -10,6 +10,7 @@
 
 mod build_id;
 pub mod cache;
+mod class_files;
 mod container;
 mod file;
 mod fingerprint;
@@ -19,6 +20,7 @@ pub mod record;
 mod wire;
 
 pub use build_id::build_id;
+pub use class_files::ClassFiles;
 pub use container::{Archive, Mapping, Section, SectionData, Trust, write};
 pub use fingerprint::content_hash;
 pub use inputs::{Environment, Inputs, url_path};

@@ -11,7 +11,7 @@ use crate::file::{self, Format};
 use crate::wire::{Wire, stored};
 
 /// The version changes whenever a stored type here, or the meaning of a profile, does.
-const FORMAT: Format = Format { name: "training record", magic: *b"carafe\0R", version: 1 };
+const FORMAT: Format = Format { name: "training record", magic: *b"carafe\0R", version: 2 };
 
 stored! {
     /// What a training run did.
@@ -25,8 +25,8 @@ stored! {
         pub classes: Vec<Class>,
         /// The methods that ran, in order of first call.
         pub methods: Vec<Method>,
-        /// What was initialised, resolved and linked, in order.
-        pub events: Vec<Event>,
+        /// The classes that were initialised, in the order in which that began.
+        pub initialized: Vec<u32>,
         /// The names of the environment variables that were set.
         pub variables: Vec<String>,
         /// The names of the system properties that were set.
@@ -74,30 +74,6 @@ stored! {
         /// Its counters and profile, in the compiler's own encoding.
         pub profile: Vec<u8>,
     }
-
-    /// One step that assembly repeats.
-    #[derive(Copy)]
-    pub enum Event {
-        /// A class began to be initialised.
-        Initialize {
-            /// The class.
-            class: u32,
-        } = 0,
-        /// A constant was resolved.
-        Resolve {
-            /// The class whose pool holds it.
-            class: u32,
-            /// Its index in the pool.
-            index: u16,
-        } = 1,
-        /// An `invokedynamic` or a signature-polymorphic call was linked.
-        Link {
-            /// The method that holds the call.
-            method: u32,
-            /// The offset of the call in its bytecode.
-            bci: u32,
-        } = 2,
-    }
 }
 
 impl Record {
@@ -126,10 +102,7 @@ impl Record {
         let record: Record = FORMAT.preamble(bytes, bytes.len() as u64)?.body(bytes)?;
         let is_class = |class: u32| (class as usize) < record.classes.len();
         let consistent = record.methods.iter().all(|method| is_class(method.class))
-            && record.events.iter().all(|event| match *event {
-                Event::Initialize { class } | Event::Resolve { class, .. } => is_class(class),
-                Event::Link { method, .. } => (method as usize) < record.methods.len(),
-            });
+            && record.initialized.iter().copied().all(is_class);
         if consistent { Ok(record) } else { Err(Refusal::Damaged) }
     }
 

@@ -6,7 +6,7 @@ use std::os::unix::fs::{FileExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Once;
 
-use carafe_aot::record::{Class, Event, Loader, Method};
+use carafe_aot::record::{Class, Loader, Method};
 use carafe_aot::{Archive, Environment, Inputs, Mapping, Record, Refusal, SectionData, Trust};
 
 const ADDRESS: usize = 0x5000_0000;
@@ -180,8 +180,8 @@ fn a_record_survives_its_file_and_no_damage_to_it_goes_unseen() {
     let world = World::new();
     let class = Class { name: b"A".to_vec(), loader: Loader::Custom { number: 300 }, source: "a.jar".into(), hash: !0 };
     let method = Method { class: 0, name: b"f".to_vec(), descriptor: b"()V".to_vec(), profile: vec![1, 2] };
-    let events = vec![Event::Initialize { class: 0 }, Event::Link { method: 0, bci: 70_000 }];
-    let record = Record { classes: vec![class], methods: vec![method], events, ..Record::default() };
+    let initialized = vec![0];
+    let record = Record { classes: vec![class], methods: vec![method], initialized, ..Record::default() };
     let path = world.path("record");
     record.write(&path).unwrap();
     assert_eq!(Record::read(&path).unwrap(), record);

@@ -138,6 +138,8 @@ listed! {
         Lock,
         /// (object)
         Unlock,
+        /// (premise) Returns whether it holds.
+        Establish,
     }
 }
 

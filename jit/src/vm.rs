@@ -177,6 +177,15 @@ pub enum KnownField {
     Referent,
 }
 
+/// That an operand resolves at run time as it did for the compiler.
+#[derive(Clone, Copy)]
+pub struct Premise {
+    /// What [`Helper::Establish`](crate::runtime::Helper::Establish) takes.
+    pub address: u32,
+    /// The address of a byte that is zero once the premise is known to hold.
+    pub byte: u32,
+}
+
 /// The running program, as one compilation sees it.
 pub trait Vm {
     fn layout(&self) -> &'static Layout;
@@ -192,6 +201,10 @@ pub trait Vm {
 
     /// The class at `index` in the pool of `method`'s class.
     fn class_at(&self, method: MethodId, index: u16) -> Option<ClassId>;
+    /// As [`Vm::class_at`], for a handler, before which no premise is tested.
+    fn caught_class(&self, method: MethodId, index: u16) -> Option<ClassId>;
+    /// What code must establish before it relies on the operand of the instruction at `bci`.
+    fn premise(&self, method: MethodId, bci: u16) -> Option<Premise>;
     /// The field at `index`, if `method` may access it in this way.
     fn field_ref(&self, method: MethodId, index: u16, is_static: bool, writes: bool) -> Option<FieldInfo>;
     /// The target of an invoke instruction of `method`.

@@ -4,7 +4,6 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use carafe_aot::record::Event;
 use carafe_aot::{Record, cache};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -110,12 +109,9 @@ fn merge(mut first: Record, second: Record) -> Record {
             first.methods.push(method);
         }
     }
-    first.events.extend(second.events.into_iter().filter_map(|event| match event {
-        Event::Initialize { class } => Some(Event::Initialize { class: renumbered[class as usize] }),
-        _ => None,
-    }));
+    first.initialized.extend(second.initialized.into_iter().map(|class| renumbered[class as usize]));
     for class in first.classes.iter_mut().filter(|class| !class.source.starts_with("jrt:/")) {
-        class.loader = carafe_aot::record::Loader::Custom { number: 0 };
+        class.name.clear();
     }
     first
 }

@@ -13,6 +13,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::recorder::library::{self, Role};
 use super::recorder::{Cell, Id, Owner, Recorder, is_jdk, reference_offsets};
 use crate::meta::{Class, P, Space, globals};
+use crate::runtime::mirrors;
 use crate::runtime::strings::{self, Chars, Interned};
 use crate::thread::{Thread, identity_hash};
 use crate::{class, log, offset};
@@ -222,7 +223,12 @@ impl<'a> Image<'a> {
             word.store(value, Ordering::Relaxed);
         }
         let address = |cell: &Cell| Some(self.find(cell.object)?.address() + cell.offset as usize);
-        PATCHED.get_or_init(|| self.patches.iter().filter_map(address).collect());
+        let adoptable = self.copies.iter().filter(|&(&object, _)| {
+            Class::of(object) == class!("java/lang/Class") && mirrors::class_of(object).loader.is_stand_in()
+        });
+        let of_mirrors =
+            adoptable.flat_map(|(_, copy)| reference_offsets(*copy).map(|at| copy.address() + at as usize));
+        PATCHED.get_or_init(|| self.patches.iter().filter_map(address).chain(of_mirrors).collect());
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering;
 use carafe_classfile::Kind;
 use carafe_heap::Ref;
 
-use crate::meta::{Class, P, Slice, Sym, globals};
+use crate::meta::{Class, P, Slice, Sym, Table, globals};
 
 /// The archive's own metadata.
 #[repr(C)]
@@ -13,6 +13,8 @@ pub struct Index {
     /// The classes that have archived instances in the library's caches, but are not settled. A start initialises them.
     /// With each: whether the library holds objects that its initialiser made, so that it must be replayed.
     pub required: Slice<(P<Class>, bool)>,
+    /// The classes that a custom loader may adopt, by the key of their files.
+    pub candidates: Table<super::adoption::Candidate>,
 }
 
 impl Index {

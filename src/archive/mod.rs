@@ -4,6 +4,7 @@
 //! training -> record -> assemble (recorder, image, logs, code) -> archive -> start, replay
 //! ```
 
+mod adoption;
 mod assemble;
 mod base;
 mod image;
@@ -15,7 +16,9 @@ mod replay;
 mod start;
 mod training;
 
+pub use adoption::{Premise, adopt, is_still_verified, premise, with_archived_instance};
 pub use assemble::is_assembling;
+pub use assemble::stand_ins::{load as load_in_stand_in, note_verified_with};
 pub use image::is_patched;
 pub use recorder::{
     initialize_in_assembly, is_abandoning, linking, observe_call, observe_elements, observe_field, observe_link,

@@ -6,11 +6,11 @@ use std::process::Command;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use carafe_aot::record::{self, Event};
+use carafe_aot::record;
 use carafe_aot::{Record, cache};
 use carafe_heap::Ref;
 use parking_lot::Mutex;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::start::with_environment;
 use crate::launcher::{Action, ArchiveTask, Exit};
@@ -21,8 +21,13 @@ use crate::{offset, tier};
 
 static TRAINING: AtomicBool = AtomicBool::new(false);
 static INITIALIZED: Mutex<Vec<P<Class>>> = Mutex::new(Vec::new());
+/// For each class file that a custom loader has been given, by its hash: its place in order, and how often.
+static DEFINED: Mutex<FxHashMap<u64, (usize, usize)>> = Mutex::new(FxHashMap::with_hasher(FxBuildHasher));
 /// The automatic archive that was missing or stale.
 static REFRESH: OnceLock<PathBuf> = OnceLock::new();
+
+/// How many loaders may adopt the same class file.
+const MOST_COPIES: usize = 4;
 
 /// Set in the environment of an assembler, which holds nothing of the user's.
 const CLEAN: &str = "CARAFE_ASSEMBLER";
@@ -57,6 +62,34 @@ pub fn note_initialization(class: P<Class>) {
     }
 }
 
+/// Tells a training run that a class is about to be defined.
+#[inline]
+pub fn note_definition(definition: &crate::class::Definition) {
+    if TRAINING.load(Ordering::Relaxed) && definition.loader.kind == LoaderKind::Custom && definition.hidden.is_none() {
+        let mut defined = DEFINED.lock();
+        let place = defined.len();
+        defined.entry(carafe_aot::content_hash(definition.bytes)).or_insert((place, 0)).1 += 1;
+    }
+}
+
+/// The classes of custom loaders, in order of definition. A loader that adopts a class is never unloaded, so a class
+/// file is left out if a loader that had it has been.
+fn custom_classes() -> Vec<P<Class>> {
+    let mut by_file = FxHashMap::<u64, Vec<P<Class>>>::default();
+    let classes = Loader::all().filter(|loader| loader.kind == LoaderKind::Custom).flat_map(|loader| loader.classes());
+    for class in classes.filter(|class| !class.is_hidden()) {
+        by_file.entry(carafe_aot::content_hash(&class.file)).or_default().push(class);
+    }
+    let defined = DEFINED.lock();
+    let mut lasting: Vec<_> = by_file
+        .into_iter()
+        .filter_map(|(hash, classes)| defined.get(&hash).filter(|it| it.1 == classes.len()).map(|it| (it.0, classes)))
+        .collect();
+    lasting.sort_by_key(|&(place, _)| place);
+    // The list of loaders has the newest first.
+    lasting.into_iter().flat_map(|(_, classes)| classes.into_iter().rev().take(MOST_COPIES)).collect()
+}
+
 /// The signers of a class are checked as it is defined, so a signed class is left to be defined at run time.
 fn can_be_archived(class: P<Class>) -> bool {
     class.flags.contains(ClassFlags::FROM_PATH)
@@ -69,16 +102,22 @@ fn capture() -> Record {
         Loader::all().flat_map(|loader| loader.classes()).filter(|&class| can_be_archived(class)).collect();
     // The built-in loaders share one arena, so addresses give the order of definition, and of first call.
     classes.sort_by_key(|class| class.address());
+    classes.extend(custom_classes());
     let numbers: FxHashMap<P<Class>, u32> = classes.iter().copied().zip(0..).collect();
     let mut methods: Vec<_> =
         classes.iter().flat_map(|class| class.methods.pointers()).filter(|&method| tier::has_run(method)).collect();
     methods.sort_by_key(|method| method.slot.decoded.load(Ordering::Relaxed));
+    let loaders: FxHashMap<P<Loader>, u32> = Loader::all().zip(0..).collect();
+    // The code of an adopted class tests premises, so it is quick code, which a run replaces where it is hot.
+    let is_built_in = |class: &P<Class>| class.loader.kind != LoaderKind::Custom;
+    let number = |class: P<Class>| numbers.get(&class).copied().filter(|_| is_built_in(&class));
     let class = |class: &P<Class>| record::Class {
         name: class.name.bytes().to_vec(),
         loader: match class.loader.kind {
             LoaderKind::Boot => record::Loader::Boot,
             LoaderKind::Platform => record::Loader::Platform,
-            _ => record::Loader::Application,
+            LoaderKind::Application => record::Loader::Application,
+            LoaderKind::Custom => record::Loader::Custom { number: loaders[&class.loader] },
         },
         source: class.source.map(|source| source.to_string()).unwrap_or_default(),
         hash: carafe_aot::content_hash(&class.file),
@@ -87,7 +126,7 @@ fn capture() -> Record {
         class: numbers[&method.holder],
         name: method.name.bytes().to_vec(),
         descriptor: method.descriptor.bytes().to_vec(),
-        profile: tier::export_profile(method, &|class| numbers.get(&class).copied()),
+        profile: if is_built_in(&method.holder) { tier::export_profile(method, &number) } else { Vec::new() },
     };
     let options = &vm().options;
     Record {
@@ -95,12 +134,7 @@ fn capture() -> Record {
         options: options_to_repeat(),
         classes: classes.iter().map(class).collect(),
         methods: methods.into_iter().map(method).collect(),
-        events: INITIALIZED
-            .lock()
-            .iter()
-            .filter_map(|class| numbers.get(class))
-            .map(|&class| Event::Initialize { class })
-            .collect(),
+        initialized: INITIALIZED.lock().iter().filter_map(|class| numbers.get(class).copied()).collect(),
         variables: std::env::vars_os().map(|(name, _)| name.to_string_lossy().into_owned()).collect(),
         properties: options.properties.iter().map(|(key, _)| key.clone()).collect(),
     }

@@ -116,7 +116,7 @@ pub fn build(
     class.pool = builder.pool();
     class.attributes = builder.attributes(file.attributes);
     class.file = builder.copy;
-    class.source = definition.source.map(|source| Sym::new(arena, Space::Cold, &source[..source.len().min(0xffff)]));
+    class.source = definition.source_in(arena);
     class.interfaces = arena.copy(Space::Warm, &supers.interfaces);
     class.all_interfaces = all_interfaces(arena, supers);
 

@@ -8,12 +8,12 @@ use super::build::{Supers, build};
 use super::{access, constraints, load, places};
 use crate::gc::unloading;
 use crate::launcher::Verify;
-use crate::meta::{Access, Class, Loader, LoaderKind, P};
+use crate::meta::{Access, Arena, Class, Loader, LoaderKind, Method, P, Space, Sym};
 use crate::phases::Phase;
 use crate::runtime::{Local, Result, exceptions, mirrors};
 use crate::thread::Thread;
 use crate::vm::vm;
-use crate::{agents, log, raise, throw, tier};
+use crate::{agents, archive, log, raise, throw, tier};
 
 /// A request to define a class.
 #[derive(Clone, Copy)]
@@ -61,13 +61,18 @@ impl<'a> Definition<'a> {
     }
 
     /// Whether the class needs neither format checks nor verification.
-    pub(super) fn is_trusted(&self) -> bool {
+    pub fn is_trusted(&self) -> bool {
         match vm().options.verify {
             _ if self.generated.is_some() => true,
             Verify::None => true,
             Verify::Remote => self.loader.kind == LoaderKind::Boot || self.from_image(),
             Verify::All => false,
         }
+    }
+
+    /// A copy of the source, for the class to keep.
+    pub fn source_in(&self, arena: &Arena) -> Option<Sym> {
+        self.source.map(|source| Sym::new(arena, Space::Cold, &source[..source.len().min(0xffff)]))
     }
 
     fn from_image(&self) -> bool {
@@ -81,17 +86,11 @@ pub fn define(thread: &mut Thread, definition: Definition) -> Result<P<Class>> {
     let _timer = Phase::Loading.enter();
     let changed = if agents::may_transform() { agents::transform(thread, &definition)? } else { None };
     let definition = Definition { bytes: changed.as_deref().unwrap_or(definition.bytes), ..definition };
-    let file = parse(thread, &definition)?;
-    let (loader, name) = (definition.loader, file.name());
-    if definition.hidden.is_none() && loader.kind != LoaderKind::Boot && loader.find(name).is_some() {
-        return Err(duplicate(thread, loader, name));
-    }
-    let supers = load_supers(thread, &definition, &file)?;
-    unloading::make_room(thread, definition.bytes.len())?;
-    let (class, overridden) = match build(&definition, &file, &supers) {
-        Ok(built) => built,
-        Err((error, message)) => throw!(thread, error, "{message}"),
+    let (class, overridden) = match archive::adopt(thread, &definition)? {
+        Some(class) => (class, Vec::new()),
+        None => derive(thread, &definition)?,
     };
+    let (loader, name) = (definition.loader, class.name.bytes());
     if !definition.is_trusted() {
         let mut parents = class.superclass.iter().chain(class.interfaces.iter());
         parents.try_for_each(|&parent| access::check_supertype(thread, class, parent))?;
@@ -120,6 +119,18 @@ pub fn define(thread: &mut Thread, definition: Definition) -> Result<P<Class>> {
         return Err(duplicate(thread, loader, name));
     }
     Ok(standing)
+}
+
+/// The class, and the inherited methods in whose place it selects others.
+fn derive(thread: &mut Thread, definition: &Definition) -> Result<(P<Class>, Vec<P<Method>>)> {
+    let file = parse(thread, definition)?;
+    let (loader, name) = (definition.loader, file.name());
+    if definition.hidden.is_none() && loader.kind != LoaderKind::Boot && loader.find(name).is_some() {
+        return Err(duplicate(thread, loader, name));
+    }
+    let supers = load_supers(thread, definition, &file)?;
+    unloading::make_room(thread, definition.bytes.len())?;
+    build(definition, &file, &supers).map_err(|(error, message)| raise!(thread, error, "{message}"))
 }
 
 fn parse<'a>(thread: &mut Thread, definition: &Definition<'a>) -> Result<ClassFile<'a>> {

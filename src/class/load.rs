@@ -90,6 +90,7 @@ pub fn load_or(thread: &mut Thread, loader: P<Loader>, name: &[u8], missing: Mis
             component.map(|component| array_of(thread, component)).transpose()?
         }
         None if loader.kind == LoaderKind::Boot => find_boot(thread, name)?,
+        None if loader.is_stand_in() => crate::archive::load_in_stand_in(thread, loader, name)?,
         None => match thread.scope(|thread| ask(thread, loader, name)) {
             Err(Thrown) if missing == Missing::Error && thread.has_thrown("java/lang/ClassNotFoundException") => {
                 let name = String::from_utf8_lossy(name);

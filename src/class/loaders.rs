@@ -11,10 +11,11 @@ use crate::offset;
 static CREATION: Mutex<()> = Mutex::new(());
 
 fn create(kind: LoaderKind, object: Ref) -> P<Loader> {
-    let arena = if kind == LoaderKind::Custom { Arena::chunked() } else { Arena::default() };
-    let place = |loader| match kind {
-        LoaderKind::Custom => Space::State.lend_for(loader),
-        _ => globals().arena.put(Space::State, loader),
+    let can_be_unloaded = kind == LoaderKind::Custom && !object.is_null();
+    let arena = if can_be_unloaded { Arena::chunked() } else { Arena::default() };
+    let place = |loader| match can_be_unloaded {
+        true => Space::State.lend_for(loader),
+        false => globals().arena.put(Space::State, loader),
     };
     let loader = place(Loader {
         kind,
@@ -30,6 +31,23 @@ fn create(kind: LoaderKind, object: Ref) -> P<Loader> {
     });
     loader.unnamed_module.store(Some(Module::create(loader, None)));
     loader
+}
+
+/// Makes a loader in which assembly defines the classes of a custom one.
+pub fn create_stand_in() -> P<Loader> {
+    let (boot, loader) = (Loader::boot(), create(LoaderKind::Custom, Ref::NULL));
+    loader.next.store(boot.next.load());
+    boot.next.store(Some(loader));
+    loader
+}
+
+/// Takes the stand-ins off the list of loaders.
+pub fn unlink_stand_ins() {
+    let kept: Vec<_> = Loader::all().filter(|loader| !loader.is_stand_in()).collect();
+    kept.into_iter().rev().fold(None, |next, loader| {
+        loader.next.store(next);
+        Some(loader)
+    });
 }
 
 /// Takes unloaded loaders and classes off the lists of them.

@@ -23,7 +23,11 @@ impl Hierarchy for Loaded<'_> {
     }
 
     fn load(&self, name: &[u8]) -> Option<P<Class>> {
-        super::load(&mut self.thread.borrow_mut(), self.current.loader, name).ok()
+        let class = super::load(&mut self.thread.borrow_mut(), self.current.loader, name).ok()?;
+        if self.current.loader.is_stand_in() {
+            crate::archive::note_verified_with(self.current, class);
+        }
+        Some(class)
     }
 
     fn name(&self, class: P<Class>) -> &[u8] {
@@ -51,6 +55,9 @@ impl Hierarchy for Loaded<'_> {
 
 /// Throws `VerifyError` if the class's bytecode is not safe to run, or the error of a class that that depends on.
 pub fn verify(thread: &mut Thread, class: P<Class>) -> Result {
+    if crate::archive::is_still_verified(thread, class)? {
+        return Ok(());
+    }
     let file = ClassFile::parse(class.file.all()).expect("the class was defined from these bytes");
     let outcome = verify::verify(&file, &Loaded { thread: RefCell::new(thread), current: class });
     match outcome {

@@ -59,7 +59,7 @@ pub fn link_call_site(thread: &mut Thread, method: P<Method>, bci: u16, index: u
                 Link::appended,
             )
         }) {
-            Ok(link) => publish(method, bci, link),
+            Ok(link) => publish(method, bci, archive::with_archived_instance(link)),
             Err(Thrown) if !thread.has_thrown("java/lang/LinkageError") || archive::is_assembling() => {
                 return Err(Thrown);
             }

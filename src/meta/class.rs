@@ -63,6 +63,8 @@ pub struct ClassState {
     pub nest_host: AtomicP<Class>,
     /// The address of the archive's log for replaying the initialiser, or zero.
     pub replay: AtomicU32,
+    /// For an archived class of a loader that is not built in, the address of what it takes for granted.
+    pub candidate: AtomicU32,
 }
 
 /// A cell of a class's interface table.

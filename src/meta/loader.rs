@@ -53,6 +53,12 @@ impl Loader {
         matches!(self.kind, LoaderKind::Boot | LoaderKind::Platform)
     }
 
+    /// Whether it stands in for a custom loader in an archive's assembly. It has no Java object.
+    #[inline]
+    pub fn is_stand_in(&self) -> bool {
+        self.kind == LoaderKind::Custom && !self.arena.is_chunked()
+    }
+
     /// The class that it has been recorded to load under the internal `name`.
     #[inline]
     pub fn find(&self, name: &[u8]) -> Option<P<Class>> {

@@ -64,6 +64,10 @@ impl<T: 'static> Table<T> {
         item
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.cells.load().is_none()
+    }
+
     /// Every entry, in no particular order.
     pub fn iter(&self) -> impl Iterator<Item = P<T>> + use<T> {
         self.cells().iter().filter_map(|cell| P::from_address(cell.load(Ordering::Acquire) as u32))

@@ -26,9 +26,12 @@ pub fn modifiers(class: P<Class>) -> Access {
     own.map_or(class.access, |entry| Access::from_bits_retain(entry.access & 0x761f)) - Access::SUPER
 }
 
-/// Makes the mirror of a class that has just been built.
+/// Makes the mirror of a class that has just been built, or fills in that of one that has been adopted.
 pub fn create(thread: &mut Thread, class: P<Class>, protection_domain: Local, class_data: Local) -> Result {
-    let mirror = objects::allocate_instance(thread, class!("java/lang/Class"))?;
+    let mirror = match class.mirror.get() {
+        Ref::NULL => objects::allocate_instance(thread, class!("java/lang/Class"))?,
+        archived => archived,
+    };
     mirror.set(offset!("java/lang/Class", "vmclass"), class.address());
     mirror.set(offset!("java/lang/Class", "modifiers"), modifiers(class).bits());
     mirror.set(offset!("java/lang/Class", "primitive"), class.is_primitive());

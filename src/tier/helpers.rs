@@ -97,6 +97,9 @@ const fn helper(helper: Helper) -> Function {
         Helper::Initialize => {
             served!(|thread, _, of, _| thread.scope(|thread| class::initialize(thread, class(of))).map(|()| 0))
         }
+        Helper::Establish => served!(|thread, _, premise, _| {
+            thread.scope(|thread| P::<crate::archive::Premise>::at(premise as u32).establish(thread)).map(u64::from)
+        }),
         Helper::Poll => served!(|thread, _, _, _| thread.poll().map(|()| 0)),
         Helper::Tick => {
             served!(|thread, fp, _, _| thread.poll().map(|()| policy::count_compiled_loop(thread, &caller(fp)).into()))

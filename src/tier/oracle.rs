@@ -302,6 +302,15 @@ impl carafe_jit::Vm for Oracle {
         resolve::class(Resolver::PASSIVE, method_of(method).holder, index).ok().map(id)
     }
 
+    fn caught_class(&self, method: MethodId, index: u16) -> Option<ClassId> {
+        self.class_at(method, index).filter(|_| !method_of(method).holder.loader.is_stand_in())
+    }
+
+    fn premise(&self, method: MethodId, bci: u16) -> Option<carafe_jit::vm::Premise> {
+        let premise = archive::premise(method_of(method), bci)?;
+        Some(carafe_jit::vm::Premise { address: premise.address(), byte: premise.is_open.address() })
+    }
+
     fn field_ref(&self, method: MethodId, index: u16, is_static: bool, writes: bool) -> Option<FieldInfo> {
         resolve::field_use(Resolver::PASSIVE, method_of(method), index, is_static, writes).ok().map(field_info)
     }

@@ -113,7 +113,7 @@ impl Builder<'_> {
             if handler.catch_type == 0 {
                 return self.goto(handler.handler.into());
             }
-            let Some(class) = self.vm.class_at(self.scope().method, handler.catch_type) else {
+            let Some(class) = self.vm.caught_class(self.scope().method, handler.catch_type) else {
                 return self.exit_throwing(node, Reason::Unresolved);
             };
             let catches = self.is_instance(exception, class, Null::Impossible);

@@ -12,6 +12,7 @@ mod inlining;
 mod intrinsics;
 mod memory;
 mod path;
+mod premises;
 mod strings;
 mod unsafe_access;
 
@@ -298,6 +299,7 @@ impl Builder<'_> {
             if self.request.stresses_exits && matches!(instruction, Instruction::Invoke(..) | Instruction::Return(_)) {
                 self.exit_at_times()?;
             }
+            self.establish(instruction)?;
             self.instruction(instruction)?;
         }
         self.goto(block.end)

@@ -22,6 +22,8 @@ pub struct Frame {
 pub enum Fact {
     Type(Value, Type),
     Initialized(ClassId),
+    /// The premise with this byte holds.
+    Established(u32),
     /// What was stored in a field of a new object. If it is `lasting`, nothing else will be.
     Field {
         object: Value,

@@ -3,6 +3,7 @@
 mod code;
 mod preload;
 mod snapshot;
+pub mod stand_ins;
 
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -82,6 +83,7 @@ struct Built {
 fn build(thread: &mut Thread, record: &Record) -> Result<Built> {
     let contents = vm().options.archive.contents;
     preload::begin(thread, record)?;
+    stand_ins::create(record);
     let classes = preload::load_classes(thread, record);
     log!(Aot, "Loaded {} classes", classes.iter().flatten().count());
     let methods = preload::find_methods(record, &classes);
@@ -99,6 +101,7 @@ fn build(thread: &mut Thread, record: &Record) -> Result<Built> {
     let nothing = Span { start: map::CODE.start, end: map::CODE.start };
     let code = if contents >= Contents::Code { code::compile(&methods, &classes) } else { nothing };
     log!(Aot, "Compiled {} bytes of code", code.size());
+    stand_ins::finish(super::index::Index::get().expect("the snapshot has made the index"));
     globals().forget_scratch();
 
     let metadata = |name, space: Space, mapping| (name, space.used(), mapping);

@@ -1,7 +1,7 @@
 //! Repeating what the training run loaded, initialised and linked. Whatever fails is left for run time.
 
 use carafe_aot::Record;
-use carafe_aot::record::{self, Event};
+use carafe_aot::record;
 use carafe_classfile::bytecode::{self, Instruction};
 use carafe_heap::Ref;
 
@@ -49,16 +49,17 @@ pub fn begin(thread: &mut Thread, record: &Record) -> Result {
     Ok(())
 }
 
-/// Each class of the record that a built-in loader gives, linked if it can be.
+/// Each class of the record that a built-in loader or a stand-in gives, linked if it can be.
 pub fn load_classes(thread: &mut Thread, record: &Record) -> Vec<Option<P<Class>>> {
     let built_in = |kind| Loader::all().find(|loader| loader.kind == kind);
     let load = |entry: &record::Class| {
-        let loader = built_in(match entry.loader {
-            record::Loader::Boot => LoaderKind::Boot,
-            record::Loader::Platform => LoaderKind::Platform,
-            record::Loader::Application | record::Loader::BuiltIn => LoaderKind::Application,
-            record::Loader::Custom { .. } => return None,
-        })?;
+        let loader = match entry.loader {
+            _ if entry.name.is_empty() => None,
+            record::Loader::Boot => built_in(LoaderKind::Boot),
+            record::Loader::Platform => built_in(LoaderKind::Platform),
+            record::Loader::Application | record::Loader::BuiltIn => built_in(LoaderKind::Application),
+            record::Loader::Custom { number } => super::stand_ins::numbered(number),
+        }?;
         let class = attempt(thread, |thread| class::load(thread, loader, &entry.name));
         match class {
             Some(class) => {
@@ -83,12 +84,8 @@ pub fn find_methods<'a>(record: &'a Record, classes: &[Option<P<Class>>]) -> Vec
 }
 
 pub fn initialize_classes(thread: &mut Thread, record: &Record, classes: &[Option<P<Class>>]) {
-    for event in &record.events {
-        if let Event::Initialize { class } = *event
-            && let Some(class) = classes[class as usize]
-        {
-            attempt(thread, |thread| class::initialize(thread, class));
-        }
+    for class in record.initialized.iter().filter_map(|&class| classes[class as usize]) {
+        attempt(thread, |thread| class::initialize(thread, class));
     }
 }
 
@@ -117,7 +114,7 @@ pub fn anticipate(thread: &mut Thread, recorded: &[Option<P<Class>>]) {
         .flat_map(|loader| loader.classes())
         .collect();
     classes.sort_by_key(|class| class.address());
-    for class in classes {
+    for class in classes.into_iter().chain(super::stand_ins::classes()) {
         attempt(thread, |thread| class::initialize(thread, class));
     }
 }

@@ -48,6 +48,8 @@ pub fn take(thread: &mut Thread) -> Snapshot {
     let absent = std::mem::take(&mut recorder.absent).into_iter().collect();
     let tuning = std::mem::take(&mut recorder.tuning).into_iter().collect();
 
+    super::stand_ins::forget_names();
+
     // The library goes first, since what it holds is archived whoever else holds it.
     let mut image = Image::new(&mut recorder, thread);
     let mut roots = library_roots(&mut image, &classes);
@@ -77,7 +79,7 @@ pub fn take(thread: &mut Thread) -> Snapshot {
 
     let required: Vec<_> =
         image.required.iter().map(|(&id, &must_replay)| (image.recorder.transactions[id].class, must_replay)).collect();
-    let index = Index { required: globals().arena.copy(Space::Warm, &required) };
+    let index = Index { required: globals().arena.copy(Space::Warm, &required), candidates: Default::default() };
     globals().archive_index.store(globals().arena.put(Space::Warm, index).address(), Ordering::Relaxed);
     let slots = Space::Roots.used();
     (slots.start + Globals::ANCHOR_SIZE..slots.end).step_by(4).for_each(|slot| Root::at(slot as u32).set(Ref::NULL));

@@ -22,7 +22,9 @@ pub fn initialize_in_assembly(thread: &mut Thread, class: P<Class>) -> Result {
     if class.init_state() == InitState::Loaded {
         run_as(thread, Owner::Process, |thread| class::link(thread, class))?;
     }
-    if library::is_library(&class) {
+    if class.loader.is_stand_in() {
+        return Ok(());
+    } else if library::is_library(&class) {
         return initialize_library(thread, class);
     } else if class.initializer.is_none() {
         return initialize_trivial(thread, class);
@@ -117,7 +119,9 @@ pub fn linking<T>(
     }
     let id = with(|recorder| {
         let id = recorder.begin(thread, holder, recorder.must_finish() && is_jdk(holder));
-        if !has_plain_bootstrap(holder, index) {
+        if holder.loader.is_stand_in() && !matches!(holder.pool.at(index), Constant::InvokeDynamic { .. }) {
+            recorder.doom(thread, format_args!("its class has no loader yet"));
+        } else if !has_plain_bootstrap(holder, index) {
             recorder.doom(thread, format_args!("its bootstrap method is not the JDK's"));
         }
         id
