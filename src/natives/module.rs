@@ -51,12 +51,17 @@ fn export(thread: &mut Thread, from: Local, package: Local, to: Peer) -> Result 
     modules::add_exports(thread, from, &class::internal_name(package), to)
 }
 
-fn packaged_classes() -> impl Iterator<Item = P<Class>> {
-    Loader::boot().classes().filter(|class| !class.package_name().is_empty())
+/// The package of each class of the bootstrap loader, and where it was found. A class made at run time has no such place.
+fn located_packages() -> impl Iterator<Item = (&'static [u8], &'static [u8])> {
+    let located = |class: P<Class>| {
+        let location = class.module.declaration.load().map_or(class.source, |own| own.location)?;
+        Some((class.package_name(), location.bytes()))
+    };
+    Loader::boot().classes().filter_map(located).filter(|(name, _)| !name.is_empty())
 }
 
 fn package_names(thread: &mut Thread) -> Result<Local> {
-    let mut names: Vec<&[u8]> = packaged_classes().map(|class| class.package_name()).collect();
+    let mut names: Vec<&[u8]> = located_packages().map(|(name, _)| name).collect();
     names.sort_unstable();
     names.dedup();
     reflect::strings_of(thread, &names)
@@ -65,7 +70,6 @@ fn package_names(thread: &mut Thread) -> Result<Local> {
 /// Where the bootstrap loader found a package's classes, if it has loaded any.
 fn package_location(thread: &mut Thread, name: Ref) -> Result<Option<Local>> {
     let name = text(name).unwrap_or_default();
-    let mut classes = packaged_classes().filter(|class| class.package_name() == name);
-    let location = classes.find_map(|class| class.module.declaration.load().map_or(class.source, |own| own.location));
-    location.map(|location| strings::from_modified_utf8(thread, location.bytes())).transpose()
+    let found = located_packages().find(|(own, _)| *own == name);
+    found.map(|(_, location)| strings::from_modified_utf8(thread, location)).transpose()
 }

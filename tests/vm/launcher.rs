@@ -41,6 +41,11 @@ fn files_that_cannot_be_opened_get_the_librarys_messages() {
 }
 
 #[test]
+fn the_loaded_packages_can_be_listed() {
+    same_as_hotspot(|vm| vm.arg("-cp").arg(program("Show")).args(["Show", "packages:java.io"])).succeeds();
+}
+
+#[test]
 fn a_program_may_be_a_jar_a_source_file_or_an_instance_method() {
     let work = tempfile::tempdir().unwrap();
     fs::copy(program("Show"), work.path().join("lib.jar")).unwrap();

@@ -12,6 +12,10 @@ public class Show {
                 case "throw" -> throw new IllegalStateException(parts[1]);
                 case "assert" -> { assert false : parts[1]; }
                 case "read" -> { try (var in = new FileInputStream(parts[1])) { System.out.println(in.read()); } catch (IOException e) { System.out.println(e); } }
+                case "packages" -> {
+                    java.lang.reflect.Proxy.newProxyInstance(null, new Class<?>[] {Runnable.class}, (proxy, method, values) -> null);
+                    System.out.println(java.util.Arrays.stream(Package.getPackages()).map(Package::getName).filter(parts[1]::equals).toList());
+                }
                 case "hook" -> Runtime.getRuntime().addShutdownHook(new Thread(() -> System.out.println(parts[1])));
                 case "signal" -> {
                     new ProcessBuilder("sh", "-c", "kill -" + parts[1] + " " + ProcessHandle.current().pid()).start().waitFor();
