@@ -8,6 +8,7 @@ extern "C" fn main() -> i32 {
     std::panic::set_hook(Box::new(|panic| carafe::runtime::fatal(format_args!("{panic}"))));
     let (options, jdk) = carafe::launcher::prepare().unwrap_or_else(|exit| exit.exit());
     carafe::vm::Vm { options, jdk }.install();
+    carafe::tier::profilers::start();
     carafe::thread::run_main(|thread| {
         carafe::archive::make_if_asked(thread);
         let timer = carafe::phases::Phase::Boot.enter();

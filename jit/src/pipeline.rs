@@ -50,6 +50,8 @@ pub struct Request {
     pub removes_allocations: bool,
     /// The code leaves for the interpreter at random.
     pub stresses_exits: bool,
+    /// Whether [`Compiled::positions`] is filled in.
+    pub keeps_positions: bool,
     /// Whether [`Compiled::log`] gets the decisions on inlining, and the graph after each pass.
     pub logs_inlining: bool,
     pub logs_passes: bool,
@@ -73,6 +75,8 @@ pub struct Compiled {
     pub entry: u32,
     /// See [`crate::tables`].
     pub tables: Vec<u32>,
+    /// From which offset on the code stands for each place in the bytecode.
+    pub positions: Vec<(u32, crate::tables::Position)>,
     pub log: Vec<String>,
     /// The offset that has to be aligned, and to what.
     body: u32,
@@ -149,6 +153,9 @@ impl Compiler {
         let sites = lower::method(vm, request, graph, &mut self.context.func, &mut self.scratch, config);
         let mut compiled = self.assemble(request.budget, prefix)?;
         let code: &CompiledCode = self.context.compiled_code().expect("the function has been compiled");
+        if request.keeps_positions {
+            compiled.positions = sites.positions(&code.buffer, compiled.body);
+        }
         compiled.tables = sites.tables(graph, &code.buffer, compiled.body)?;
         Ok(compiled)
     }

@@ -55,11 +55,11 @@ pub struct Position {
 impl Position {
     const NONE: u32 = u32::MAX;
 
-    fn word(self) -> u32 {
+    pub(crate) fn word(self) -> u32 {
         u32::from(self.scope) << 16 | u32::from(self.bci)
     }
 
-    fn from_word(word: u32) -> Option<Position> {
+    pub(crate) fn from_word(word: u32) -> Option<Position> {
         (word != Position::NONE).then_some(Position { scope: (word >> 16) as u16, bci: word as u16 })
     }
 }
@@ -239,6 +239,12 @@ impl<'a> Tables<'a> {
     /// The method of a scope. The compiled method's own is the first.
     pub fn method(self, scope: u16) -> MethodId {
         MethodId(self.scopes()[usize::from(scope)][0])
+    }
+
+    /// The code up to each site, as its first offset and the site's place in the bytecode.
+    pub fn stretches(self) -> impl Iterator<Item = (u32, Position)> + 'a {
+        let starts = std::iter::once(0).chain(self.sites().iter().map(|site| site[0]));
+        starts.zip(self.sites()).filter_map(|(start, site)| Some((start, Position::from_word(site[1])?)))
     }
 
     /// The call that returns to `offset`, or with `fault` the instruction there.

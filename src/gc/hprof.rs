@@ -6,7 +6,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::time::{Instant, SystemTime};
 
-use carafe_classfile::{Kind, attribute};
+use carafe_classfile::Kind;
 use carafe_heap::Ref;
 use carafe_heap::object::array_base;
 use rustc_hash::FxHashSet;
@@ -156,7 +156,7 @@ impl Writer {
             trace.u4(EMPTY_TRACE + number).u4(number).u4(frames.len() as u32);
             for frame in frames {
                 let (method, class) = (frame.method, frame.method.holder);
-                let file = class.attribute("SourceFile").and_then(|body| class.pool.text(attribute::index(body).ok()?));
+                let file = class.source_file();
                 let line = if method.is_native() { -3 } else { method.line_at(frame.bci).map_or(-1, i32::from) };
                 frame_count += 1;
                 trace.put(8, frame_count);

@@ -1,6 +1,6 @@
 //! Entering a method of any sort: interpreted, compiled, native or intrinsic.
 
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use carafe_heap::Ref;
 
@@ -12,6 +12,18 @@ use crate::runtime::frames::{self, Frame, FrameKind};
 use crate::runtime::{Result, Thrown, exceptions};
 use crate::thread::{Thread, monitor};
 use crate::{archive, invoke, jni, natives, raise, tier};
+
+static OBSERVED: AtomicBool = AtomicBool::new(false);
+
+/// Sends every call through [`enter`], where the recorder and profilers see it.
+pub fn observe_calls() {
+    OBSERVED.store(true, Ordering::Relaxed);
+}
+
+#[inline(always)]
+pub(super) fn are_observed() -> bool {
+    OBSERVED.load(Ordering::Relaxed)
+}
 
 /// How a call goes on after [`enter`].
 pub enum Entered {
@@ -128,7 +140,11 @@ fn dispatch(thread: &mut Thread, frame: &mut Frame, mut slot: P<EntrySlot>) -> R
         frame.previous = previous;
         return outcome.map(Entered::Returned);
     }
-    prepare(thread, frame, method).map(|()| Entered::Interpreted)
+    prepare(thread, frame, method)?;
+    if tier::profilers::is_listening() {
+        return tier::profilers::in_name_of(method, || run_outermost(thread, frame)).map(Entered::Returned);
+    }
+    Ok(Entered::Interpreted)
 }
 
 /// The pre-decoded form of `method`.

@@ -421,7 +421,7 @@ pub fn run(thread: &mut Thread, mut frame: *mut Frame, throws: bool) -> Result<u
                     && slot.entry.load(Ordering::Relaxed) == EntrySlot::INTERPRETED
                     && slot.method.native == 0
                     && !thread.is_poll_due()
-                    && !crate::archive::is_assembling()
+                    && !calls::are_observed()
                     && tier::tick(slot)
                 {
                     pc = decoded.entry();

@@ -121,7 +121,12 @@ pub fn compile(
     builder.finalize(module.target_config());
     module.define_function(id, &mut context).expect("a thunk compiles");
     module.finalize_definitions().expect("there is memory for a thunk");
-    module.get_finalized_function(id) as usize
+    let (start, size) = (
+        module.get_finalized_function(id) as usize,
+        context.compiled_code().map_or(0, |code| code.code_buffer().len()),
+    );
+    crate::tier::profilers::announce(format_args!("stub for native code"), start..start + size, Vec::new);
+    start
 }
 
 /// The thunk for a call with more words than the fixed signatures have.

@@ -292,6 +292,11 @@ impl Class {
         self.attributes.find(&self.pool, name)
     }
 
+    /// The name of the file that it was compiled from.
+    pub fn source_file(&self) -> Option<Sym> {
+        self.pool.text(carafe_classfile::attribute::index(self.attribute("SourceFile")?).ok()?)
+    }
+
     /// The internal name of its package, which for an array class is its element's.
     pub fn package_name(&self) -> &'static [u8] {
         Class::package_of(self.component.map_or(self.name, |component| component.element().name).bytes())

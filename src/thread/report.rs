@@ -3,7 +3,6 @@
 use std::fmt::{self, Write as _};
 use std::io::Write as _;
 
-use carafe_classfile::attribute;
 use carafe_heap::Ref;
 
 use super::dump::{self, Snapshot, Wait};
@@ -81,7 +80,7 @@ fn write_thread(out: &mut String, carrier: &Carrier, snapshot: &Snapshot) -> fmt
 
 fn write_frame(out: &mut String, &JavaFrame { method, bci }: &JavaFrame) -> fmt::Result {
     let class = method.holder;
-    let file = class.attribute("SourceFile").and_then(|body| class.pool.text(attribute::index(body).ok()?));
+    let file = class.source_file();
     write!(out, "\tat {class}.{}(", method.name)?;
     match (file, method.line_at(bci)) {
         _ if method.is_native() => writeln!(out, "Native Method)"),

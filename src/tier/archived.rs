@@ -4,14 +4,13 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use carafe_heap::map::{CODE, Span};
-use carafe_jit::runtime::Stub;
 use carafe_jit::tables::Reason;
 use carafe_jit::{Budget, Compiled, Compiler, Processor, Request};
 
 use super::history::{self, Level};
 use super::oracle::{self, Oracle};
 use super::queue::{self, Task};
-use super::{faults, listing, policy, space};
+use super::{faults, listing, policy, profilers, space};
 use crate::launcher::{Execution, machine};
 use crate::meta::{Class, EntrySlot, Loader, Method, P};
 use crate::vm::vm;
@@ -133,13 +132,8 @@ pub fn adopt_archive() {
         return discard_archived_code();
     }
     faults::install_handler();
-    if listing::is_announcing() {
-        let starts = index.stubs.iter().copied().chain(index.methods.iter().map(|code| code.start));
-        let mut ends = starts.skip(1).chain([index.end]);
-        for ((stub, &start), end) in Stub::all().zip(index.stubs.all()).zip(&mut ends) {
-            listing::announce_stub(stub, start, end);
-        }
-        index.methods.iter().zip(ends).for_each(|(&code, end)| listing::announce_method(code, end, "archived"));
+    if profilers::is_listening() {
+        profilers::announce_archive(index);
     }
 }
 

@@ -1,15 +1,11 @@
-//! What the user can see of the compiler's work: `-XX:+PrintCompilation`, and the map that `perf` reads.
+//! What the user can see of the compiler's work: `-XX:+PrintCompilation`.
 
-use std::fmt;
 use std::io::Write;
-use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use carafe_jit::runtime::Stub;
 use carafe_jit::{Bailout, Budget, Compiled};
-use carafe_perf::symbols::{Line, Symbols};
-use parking_lot::Mutex;
 
+use super::profilers;
 use super::queue::Task;
 use super::space::Code;
 use crate::meta::{Method, P};
@@ -18,36 +14,6 @@ use crate::vm::vm;
 
 pub fn name_of(method: P<Method>) -> String {
     format!("{}::{}", method.holder, method.name)
-}
-
-static SYMBOLS: LazyLock<Option<Mutex<Symbols>>> = LazyLock::new(|| {
-    let options = &vm().options.tier;
-    let created =
-        (options.perf_map || options.jit_dump).then(|| Symbols::create(options.perf_map, options.jit_dump))?;
-    created.inspect_err(|why| _ = writeln!(std::io::stderr(), "carafe: cannot write {why}")).ok().map(Mutex::new)
-});
-
-/// Whether a profiler is to be told of code.
-pub fn is_announcing() -> bool {
-    SYMBOLS.is_some()
-}
-
-/// Tells profilers that code lies between two addresses.
-fn announce(name: fmt::Arguments, start: u32, end: u32, lines: impl FnOnce() -> Vec<Line>) {
-    if let Some(symbols) = &*SYMBOLS {
-        // SAFETY: code is mapped and readable.
-        let code = unsafe { std::slice::from_raw_parts(start as usize as *const u8, (end - start) as usize) };
-        let _ = symbols.lock().add(&name.to_string(), code, lines);
-    }
-}
-
-pub(super) fn announce_stub(stub: Stub, start: u32, end: u32) {
-    announce(format_args!("stub {stub:?}"), start, end, Vec::new);
-}
-
-pub(super) fn announce_method(code: Code, end: u32, sort: &str) {
-    let method = code.method();
-    announce(format_args!("{}::{} [{sort}]", method.holder, method.name), code.start, end, Vec::new);
 }
 
 /// A line in HotSpot's form: time, number, `%` for an entry in a loop, tier, method.
@@ -65,7 +31,7 @@ fn print(text: &str) {
 
 pub(super) fn print_compilation(task: Task, code: Code, compiled: &Compiled) {
     let sort = if task.budget == Budget::Full { "full" } else { "quick" };
-    announce_method(code, code.start + compiled.code.len() as u32, sort);
+    profilers::announce_method(code, code.start + compiled.code.len() as u32, sort, compiled.positions.iter().copied());
     if vm().options.tier.print_compilation || !compiled.log.is_empty() {
         let head = format!("{}   {} bytes of code", line(task), compiled.code.len());
         print(&[&[head], &compiled.log[..]].concat().join("\n"));

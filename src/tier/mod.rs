@@ -15,6 +15,7 @@ mod layout;
 pub mod listing;
 mod oracle;
 mod policy;
+pub mod profilers;
 mod queue;
 mod routines;
 mod space;

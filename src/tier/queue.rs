@@ -134,6 +134,7 @@ pub fn request(Task { method, budget, bci }: Task) -> Request {
         inlines: options.inline,
         removes_allocations: options.escape_analysis,
         stresses_exits: options.deoptimize_a_lot,
+        keeps_positions: options.jit_dump,
         logs_inlining: options.print_inlining,
         logs_passes: commands::applies(Command::Print, method),
     }

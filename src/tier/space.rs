@@ -13,7 +13,7 @@ use carafe_jit::{Compiled, Compiler, Processor};
 use parking_lot::Mutex;
 
 use super::layout::LAYOUT;
-use super::{arch, faults, listing};
+use super::{arch, faults, profilers};
 use crate::meta::{Class, Method, P, Pieces, Slice, Space, globals};
 use crate::vm::vm;
 
@@ -133,7 +133,7 @@ impl Writer {
         }
         for ((stub, compiled), address) in stubs.iter_mut().zip(self.stubs.clone()) {
             self.write(compiled, address);
-            listing::announce_stub(*stub, address, address + compiled.code.len() as u32);
+            profilers::announce_stub(*stub, address, address + compiled.code.len() as u32);
         }
         self.top = self.top.next_multiple_of(GRANULE);
     }

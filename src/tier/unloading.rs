@@ -55,6 +55,7 @@ pub fn visit_compiled_classes(visit: &mut Visit) {
 /// While the world is stopped: drops every profile and piece of code that names a class which
 /// [`Class::is_unloaded`]. The memory of those classes is reused afterwards.
 pub fn forget_unloaded() {
+    super::profilers::forget_unloaded();
     let is_dead = |code: Code| code.classes().iter().any(|class| class.is_unloaded());
     history::retain(|method, history| {
         if method.holder.is_unloaded() {

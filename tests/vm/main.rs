@@ -8,6 +8,7 @@ mod carafectl;
 mod install;
 mod launcher;
 mod native;
+mod perf;
 mod saved_files;
 
 use std::path::PathBuf;

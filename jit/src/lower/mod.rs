@@ -174,6 +174,9 @@ impl Lowerer<'_> {
         let is_tried = self.graph[self.graph.terminator(block)].op == Op::Try;
         for (index, &value) in data.nodes.iter().enumerate() {
             self.handler = (is_tried && index + 2 == data.nodes.len()).then(|| data.succs[1]);
+            if self.request.keeps_positions {
+                self.e.builder.set_srcloc(Sites::plain(self.graph[value].at));
+            }
             self.settle_null_check(value);
             if let Some(result) = self.lower_node(value) {
                 self.define(value, result);

@@ -11,6 +11,9 @@ use crate::tables::{self, Catch, Detail, Location, Position};
 /// The largest frame. The stack's limit leaves room for it, since it is checked before the frame is made.
 const FRAME_LIMIT: u32 = 24 << 10;
 
+/// Source locations below this number calls.
+const PLAIN: u32 = 1 << 31;
+
 pub struct Sites {
     /// The part of the frame that holds references, then the values of an exit. Offsets in `calls` are within it.
     pub area: StackSlot,
@@ -26,6 +29,25 @@ impl Sites {
     pub(crate) fn call(&mut self, at: Position, detail: Detail) -> SourceLoc {
         self.calls.push((at, detail));
         SourceLoc::new(self.calls.len() as u32 - 1)
+    }
+
+    /// The location of code that is no call.
+    pub fn plain(at: Position) -> SourceLoc {
+        SourceLoc::new(PLAIN | at.word())
+    }
+
+    /// The place in the bytecode of each stretch of the function, which starts at offset `body`.
+    pub fn positions(&self, buffer: &MachBufferFinalized<Final>, body: u32) -> Vec<(u32, Position)> {
+        let position = |location: SourceLoc| match location.bits() {
+            _ if location.is_default() => None,
+            bits @ PLAIN.. => Position::from_word(bits - PLAIN),
+            call => Some(self.calls[call as usize].0),
+        };
+        buffer
+            .get_srclocs_sorted()
+            .iter()
+            .filter_map(|range| Some((body + range.start, position(range.loc)?)))
+            .collect()
     }
 
     /// Whether a trap code is left.

@@ -48,6 +48,7 @@ pub fn assemble(thread: &mut Thread, input: &Path, output: Option<&Path>) -> std
     let mut built = Built::default();
     if start::can_archive_modules() {
         ASSEMBLING.store(true, Ordering::Relaxed);
+        crate::interp::observe_calls();
         boot::start(thread)?;
         built = thread.scope(|thread| build(thread, &record)).map_err(|_| {
             exceptions::report(thread);

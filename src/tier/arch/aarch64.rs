@@ -59,3 +59,9 @@ pub fn flush(start: usize, end: usize) {
     // SAFETY: the range is mapped.
     unsafe { __clear_cache(start, end) }
 }
+
+/// Calls `callee` with `argument` from a frame of its own. It may be copied.
+#[unsafe(naked)]
+pub extern "C" fn relay(argument: &mut &mut dyn FnMut(), callee: extern "C" fn(&mut &mut dyn FnMut())) {
+    naked_asm!("stp x29, x30, [sp, #-16]!; mov x29, sp; blr x1; ldp x29, x30, [sp], #16; ret", ".skip {size}", size = const super::RELAY_SIZE)
+}

@@ -51,3 +51,9 @@ pub fn redirect(context: &mut ucontext_t, handler: FaultHandler) {
 
 /// Makes newly written code visible to instruction fetch, which on this processor it is.
 pub fn flush(_start: usize, _end: usize) {}
+
+/// Calls `callee` with `argument` from a frame of its own. It may be copied.
+#[unsafe(naked)]
+pub extern "C" fn relay(argument: &mut &mut dyn FnMut(), callee: extern "C" fn(&mut &mut dyn FnMut())) {
+    naked_asm!("push rbp; mov rbp, rsp; call rsi; pop rbp; ret", ".skip {size}", size = const super::RELAY_SIZE)
+}
