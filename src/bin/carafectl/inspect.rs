@@ -19,8 +19,9 @@ pub fn run(options: &ArgMatches) -> Result<ExitCode> {
     let outcome = match Archive::open(path, Trust::Named) {
         Ok(archive) => archive.verify().map(|()| describe(&archive)),
         Err(Refusal::Foreign(_)) if path.is_file() => Record::read(path).map(|record| {
-            let (classes, methods, events) = (record.classes.len(), record.methods.len(), record.events.len());
-            println!("A training record of {classes} classes, {methods} methods and {events} events");
+            let (classes, methods, initialisers) =
+                (record.classes.len(), record.methods.len(), record.initialized.len());
+            println!("A training record of {classes} classes, {methods} methods and {initialisers} initialisations");
         }),
         Err(refusal) => Err(refusal),
     };
