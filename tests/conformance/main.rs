@@ -254,6 +254,7 @@ cases! {
         LoadersAndConstraints
         ManagementBeans
         Modules
+        Mutants
         ProcessesFilesSockets
         ProxyShapes
         ReflectionAndProxies

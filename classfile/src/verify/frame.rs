@@ -7,7 +7,7 @@ use crate::bytecode::StackOp;
 
 pub(super) const BAD_OPERAND: &str = "Bad type on operand stack";
 const BAD_LOCAL: &str = "Bad local variable type";
-const NO_SUCH_LOCAL: &str = "Illegal local variable number";
+pub(super) const NO_SUCH_LOCAL: &str = "Illegal local variable number";
 const UNDERFLOW: &str = "Operand stack underflow";
 
 #[derive(Clone, Debug, Default)]

@@ -30,6 +30,7 @@ impl<H: Hierarchy> Verifier<'_, '_, H> {
         let (max_locals, max_stack) = (code.max_locals, code.max_stack);
         let body = Body { code: code.bytes, handlers: &code.handlers, max_locals, max_stack, arguments: &[], pool };
         let graph = &Graph::new(&body).inspect_err(|error| self.bci = error.bci)?;
+        graph.blocks.iter().try_for_each(|block| self.check_operands(block))?;
         let (entries, caught) = (vec![Vec::new(); graph.blocks.len()], self.caught_types()?);
         let solution = &mut Solution { graph, entries, pending: BTreeSet::new(), caught, size: 0 };
         self.enter();
@@ -37,6 +38,27 @@ impl<H: Hierarchy> Verifier<'_, '_, H> {
         while let Some((block, context)) = solution.pending.pop_first() {
             self.frame.clone_from(&solution.entries[block][context]);
             self.infer_block(solution, &graph.blocks[block])?;
+        }
+        Ok(())
+    }
+
+    /// The static constraints (JVMS 4.9.1), which hold in dead code too.
+    fn check_operands(&mut self, block: &Block) -> Verdict {
+        for (bci, instruction, _) in block.instructions(self.code.bytes) {
+            self.bci = bci;
+            let end = match instruction {
+                Instruction::Load(kind, local) | Instruction::Store(kind, local) => {
+                    u32::from(local) + u32::from(kind.slots())
+                }
+                Instruction::Increment(local, _) | Instruction::Ret(local) => u32::from(local) + 1,
+                Instruction::Switch(_) => {
+                    let padding = &self.code.bytes[bci as usize + 1..(bci as usize + 1).next_multiple_of(4)];
+                    require(padding.iter().all(|&byte| byte == 0), "Non zero padding bytes in switch")?;
+                    continue;
+                }
+                _ => continue,
+            };
+            require(end <= self.code.max_locals.into(), super::frame::NO_SUCH_LOCAL)?;
         }
         Ok(())
     }
