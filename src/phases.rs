@@ -1,4 +1,4 @@
-//! Where the VM's own time goes, for `-Xlog:startuptime` and the management beans.
+//! Where the VM's own time goes, for `-Xlog:startuptime`, `-Xlog:aot` and the management beans.
 
 use std::cell::Cell;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
@@ -66,8 +66,31 @@ impl Drop for Timer {
     }
 }
 
-/// Logs each phase's total.
+/// What an archive would have spared the run.
+#[derive(Clone, Copy)]
+pub enum Work {
+    Parsed,
+    Initialised,
+    Interpreted,
+    Compiled,
+    FailedPremise,
+}
+
+static COUNTS: [AtomicI64; 5] = [const { AtomicI64::new(0) }; 5];
+
+impl Work {
+    pub fn count(self) {
+        COUNTS[self as usize].fetch_add(1, Relaxed);
+    }
+}
+
+/// Logs each phase's total, and the work that was done.
 pub fn report() {
+    let [parsed, initialised, interpreted, compiled, failed] = COUNTS.each_ref().map(|count| count.load(Relaxed));
+    crate::log!(
+        Aot,
+        "This run parsed {parsed} classes, ran {initialised} initialisers, interpreted {interpreted} methods and compiled {compiled}; {failed} premises failed"
+    );
     for (name, total) in carafe_perf::compare::PHASES.iter().zip(&TOTALS) {
         crate::log!(StartupTime, "{name}: {:.3} ms", total.load(Relaxed) as f64 / 1e6);
     }

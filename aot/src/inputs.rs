@@ -202,12 +202,14 @@ fn whole(path: &Path, depth: usize) -> io::Result<State> {
         Err(io::Error::other(format!("{} is nested too deeply", path.display())))
     } else {
         let child = |name: PathBuf| Ok(Named { state: whole(&path.join(&name), depth + 1)?, path: name });
-        Ok(State::Tree { children: children(path)?.into_iter().filter(matters).map(child).collect::<io::Result<_>>()? })
+        Ok(State::Tree {
+            children: children(path)?.into_iter().filter(|name| matters(name)).map(child).collect::<io::Result<_>>()?,
+        })
     }
 }
 
 /// An archive or record that is kept in a folder of modules is no part of them.
-fn matters(name: &PathBuf) -> bool {
+fn matters(name: &Path) -> bool {
     !name.extension().is_some_and(|extension| ["aot", "jsa", "aotconf"].iter().any(|own| extension == *own))
         && !name.as_os_str().as_bytes().starts_with(b".carafe")
 }
@@ -240,7 +242,7 @@ impl State {
             (State::Tree { children: known }, Some(metadata)) if metadata.is_dir() => {
                 let is_new = |name: &PathBuf| known.binary_search_by(|child| child.path.cmp(name)).is_err();
                 let exists = |name: &PathBuf| path.join(name).exists();
-                match children(path)?.into_iter().filter(matters).filter(is_new).find(exists) {
+                match children(path)?.into_iter().filter(|name| matters(name)).filter(is_new).find(exists) {
                     Some(name) => Err(Refusal::Appeared(path.join(name))),
                     None => all(known, path),
                 }

@@ -101,7 +101,7 @@ impl Policy {
         } else if share > GROW_ABOVE && *paused / *count < LONGEST_PAUSE / 2 {
             self.nursery = (self.nursery * 2).min(affordable).max(self.nursery);
         }
-        self.nursery = self.nursery.min(limits.max_size / 4).min(1024 * MB).max(FIRST_NURSERY);
+        self.nursery = self.nursery.min(limits.max_size / 4).clamp(FIRST_NURSERY, 1024 * MB);
         self.window = Default::default();
     }
 

@@ -28,11 +28,13 @@ impl Processor {
         self == Processor::Extended || cfg!(target_arch = "aarch64")
     }
 
-    pub(crate) fn isa(self, optimizes: bool) -> OwnedTargetIsa {
+    /// Cranelift only selects instructions and registers. Its optimiser would slow compilation, and
+    /// move computations with constant operands back into loops.
+    pub(crate) fn isa(self) -> OwnedTargetIsa {
         let mut flags = settings::builder();
         let verifies = cfg!(debug_assertions) && std::env::var_os("CARAFE_VERIFY_IR").is_some();
         for (name, value) in [
-            ("opt_level", if optimizes { "speed" } else { "none" }),
+            ("opt_level", "none"),
             ("enable_verifier", if verifies { "true" } else { "false" }),
             ("enable_pinned_reg", "true"),
             ("preserve_frame_pointers", "true"),

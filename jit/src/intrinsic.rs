@@ -3,6 +3,7 @@
 use carafe_classfile::{Kind, descriptor};
 
 use crate::ir::{Atomic, Binary, Fence, Order, Unary};
+use crate::runtime::Library;
 
 /// A method that the compiler knows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,6 +23,8 @@ pub(crate) enum Form {
     CheckIndex,
     IsConstant,
     GetClass,
+    /// The `valueOf` of a class that shares the boxes of small values.
+    Box(Kind),
     IdentityHash,
     Clone,
     CurrentThread,
@@ -39,6 +42,13 @@ pub(crate) enum Form {
     CompareAndSet(Kind),
     Fence(Fence),
     Text(Text),
+    Library(Library),
+}
+
+impl From<Library> for Intrinsic {
+    fn from(routine: Library) -> Intrinsic {
+        Intrinsic(Form::Library(routine))
+    }
 }
 
 /// The routines on the contents of strings and arrays.
@@ -61,6 +71,10 @@ impl Intrinsic {
         let (name, text) = (str::from_utf8(name).ok()?, str::from_utf8(descriptor).ok()?);
         let form = match (str::from_utf8(class).ok()?, name) {
             ("java/lang/Math" | "java/lang/StrictMath", _) => math(name, text)?,
+            ("java/lang/Integer", "valueOf") if text.starts_with("(I)") => Form::Box(Kind::Int),
+            ("java/lang/Long", "valueOf") if text.starts_with("(J)") => Form::Box(Kind::Long),
+            ("java/lang/Short", "valueOf") if text.starts_with("(S)") => Form::Box(Kind::Short),
+            ("java/lang/Character", "valueOf") => Form::Box(Kind::Char),
             ("java/lang/Integer" | "java/lang/Long", _) => bits(name)?,
             ("jdk/internal/misc/Unsafe", _) => unsafe_access(name, descriptor)?,
             ("java/lang/Float", "floatToRawIntBits" | "intBitsToFloat")

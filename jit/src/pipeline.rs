@@ -102,16 +102,14 @@ impl Compiled {
 
 /// One thread's compiler.
 pub struct Compiler {
-    quick: OwnedTargetIsa,
-    full: OwnedTargetIsa,
+    isa: OwnedTargetIsa,
     context: Context,
     scratch: FunctionBuilderContext,
 }
 
 impl Compiler {
     pub fn new(processor: Processor) -> Compiler {
-        let (quick, full) = (processor.isa(false), processor.isa(true));
-        Compiler { quick, full, context: Context::new(), scratch: FunctionBuilderContext::new() }
+        Compiler { isa: processor.isa(), context: Context::new(), scratch: FunctionBuilderContext::new() }
     }
 
     pub fn compile(&mut self, vm: &dyn Vm, request: &Request) -> Result<Compiled, Bailout> {
@@ -133,7 +131,18 @@ impl Compiler {
         run("building", &|_| ());
         run("numbering", &|graph| opt::number_values(graph, vm));
         if request.budget == Budget::Full {
+            run("estimating frequencies", &opt::estimate_frequencies);
+            if request.removes_allocations {
+                run("escape analysis", &|graph| opt::remove_allocations(graph, vm));
+            }
+            run("if-conversion", &opt::convert_branches);
+            run("numbering", &|graph| opt::number_values(graph, vm));
+            run("hoisting", &|graph| opt::hoist(graph, vm));
+            run("numbering", &|graph| opt::number_values(graph, vm));
+            run("expanding boxes", &|graph| opt::expand_boxes(graph, vm));
+            run("unrolling", &|graph| opt::unroll(graph, vm));
             run("finishing", &opt::finish);
+            run("sinking", &opt::sink);
         }
         self.emit(vm, request, &graph).map(|compiled| Compiled { log, ..compiled })
     }
@@ -149,7 +158,7 @@ impl Compiler {
         let checks = request.osr.is_none() && (request.counts_calls || calls());
         let prefix = if checks { arch::prefix(vm.layout(), request.counts_calls) } else { Prefix::default() };
         self.context.clear();
-        let config = self.quick.frontend_config();
+        let config = self.isa.frontend_config();
         let sites = lower::method(vm, request, graph, &mut self.context.func, &mut self.scratch, config);
         let mut compiled = self.assemble(request.budget, prefix)?;
         let code: &CompiledCode = self.context.compiled_code().expect("the function has been compiled");
@@ -163,13 +172,12 @@ impl Compiler {
     /// The code of a stub.
     pub fn stub(&mut self, layout: &'static Layout, stub: Stub) -> Compiled {
         self.context.clear();
-        lower::stub(layout, stub, &mut self.context.func, &mut self.scratch, self.quick.frontend_config());
+        lower::stub(layout, stub, &mut self.context.func, &mut self.scratch, self.isa.frontend_config());
         self.assemble(Budget::Quick, Prefix::default()).expect("a stub compiles")
     }
 
     fn assemble(&mut self, budget: Budget, prefix: Prefix) -> Result<Compiled, Bailout> {
-        let isa = if budget == Budget::Full { &*self.full } else { &*self.quick };
-        if let Err(error) = self.context.compile(isa, &mut ControlPlane::default()) {
+        if let Err(error) = self.context.compile(&*self.isa, &mut ControlPlane::default()) {
             debug_assert!(false, "{error:?}");
             return Err(Bailout("Cranelift refuses it"));
         }

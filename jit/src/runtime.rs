@@ -24,12 +24,12 @@ pub struct Layout {
 pub struct ThreadLayout {
     pub top: i32,
     pub end: i32,
-    /// Code calls the VM when the stack pointer is below this word.
+    /// Code calls the VM when the stack pointer is below this word. It is all ones while a poll is due.
     pub limit: i32,
     /// Not zero while an exception is pending.
     pub exception: i32,
     pub arguments: i32,
-    /// The address of the table of [`Helper`]s, then [`Routine`]s.
+    /// The address of the table of [`Helper`]s, then [`Routine`]s, then [`Library`] routines.
     pub functions: i32,
     /// Where a stub that preserves every register leaves its result.
     pub result: i32,
@@ -111,7 +111,9 @@ listed! {
         Enter,
         /// Finishes the calling frame in the interpreter, and returns its result.
         Deoptimize,
-        /// (exception)
+        /// Likewise for code that entered a loop. The frames replace the one that it took over, and the call returns at once.
+LeaveLoop,
+/// (exception)
         Throw,
         ThrowNull,
         /// (index, length)
@@ -178,6 +180,30 @@ impl Routine {
     /// Its place in the thread's table of functions.
     pub const fn index(self) -> usize {
         Helper::ALL.len() + self as usize
+    }
+
+    /// Whether it only computes its result. The others write arrays, allocate or read the clock.
+    pub fn is_query(self) -> bool {
+        use Routine::*;
+        matches!(self, IsSubtype | FloatRemainder | DoubleRemainder | Mismatch | CountPositives | IndexOfByte | Hash)
+    }
+}
+
+/// A routine that stands in for a method of the class library, and takes its arguments in integer registers. It gives
+/// 64 bits: a `double`; an object, or null to have the method run instead; or else its result or [`Library::DECLINED`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Library {
+    pub number: u16,
+    pub writes: bool,
+}
+
+impl Library {
+    pub const DECLINED: i64 = i64::MIN;
+    /// Where they begin in the thread's table of functions.
+    pub const FIRST: usize = Helper::ALL.len() + Routine::ALL.len();
+
+    pub fn index(self) -> usize {
+        Library::FIRST + usize::from(self.number)
     }
 }
 

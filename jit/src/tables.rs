@@ -7,6 +7,8 @@
 //! | 2 a scope | Its method; its caller's scope and bytecode index |
 //! | the rest | Details, which sites share |
 
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
 use carafe_classfile::Kind;
 use rustc_hash::FxHashMap;
 
@@ -32,7 +34,11 @@ listed! {
         Handler,
         /// A check that was moved ahead of its loop failed.
         Hoisted,
-        /// An intrinsic met a case that it leaves to the method.
+        /// An index would have left its range at some point of a loop.
+Range,
+/// A loop without a poll was to make many iterations.
+LongLoop,
+/// An intrinsic met a case that it leaves to the method.
         Intrinsic,
         /// A call site has a new target.
         Relinked,
@@ -59,6 +65,7 @@ impl Position {
         u32::from(self.scope) << 16 | u32::from(self.bci)
     }
 
+    #[inline]
     pub(crate) fn from_word(word: u32) -> Option<Position> {
         (word != Position::NONE).then_some(Position { scope: (word >> 16) as u16, bci: word as u16 })
     }
@@ -103,6 +110,7 @@ pub struct FrameState {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct RemovedObject {
     pub class: ClassId,
+    /// An array's length. One marks a box that comes from `valueOf`.
     pub length: u32,
     /// How many times it is locked.
     pub locks: u32,
@@ -222,21 +230,47 @@ pub struct Site<'a> {
     words: &'a [u32; 3],
 }
 
+/// Where a search last ended. Any value is safe, so searches may share one.
+#[derive(Default)]
+pub struct Hint(AtomicU32);
+
+impl Hint {
+    pub const fn new() -> Hint {
+        Hint(AtomicU32::new(0))
+    }
+
+    /// As the slice's method.
+    #[inline]
+    pub fn partition_point<T>(&self, items: &[T], is_before: impl Fn(&T) -> bool) -> usize {
+        let guess = self.0.load(Relaxed) as usize;
+        if items.get(guess).is_some_and(|item| !is_before(item)) && (guess == 0 || is_before(&items[guess - 1])) {
+            return guess;
+        }
+        let point = items.partition_point(is_before);
+        self.0.store(point as u32, Relaxed);
+        point
+    }
+}
+
 impl<'a> Tables<'a> {
+    #[inline]
     fn sites(self) -> &'a [[u32; 3]] {
         self.0[HEADER..][..self.0[0] as usize * 3].as_chunks().0
     }
 
+    #[inline]
     fn scopes(self) -> &'a [[u32; 2]] {
         self.0[HEADER + self.0[0] as usize * 3..][..self.0[1] as usize * 2].as_chunks().0
     }
 
     /// The distance from the frame pointer down to the stack pointer.
+    #[inline]
     pub fn frame_size(self) -> u32 {
         self.0[2]
     }
 
     /// The method of a scope. The compiled method's own is the first.
+    #[inline]
     pub fn method(self, scope: u16) -> MethodId {
         MethodId(self.scopes()[usize::from(scope)][0])
     }
@@ -248,28 +282,35 @@ impl<'a> Tables<'a> {
     }
 
     /// The call that returns to `offset`, or with `fault` the instruction there.
-    pub fn site(self, offset: u32, fault: bool) -> Option<Site<'a>> {
+    /// `hint` keeps the place of the answer for the next search.
+    #[inline]
+    pub fn site(self, offset: u32, fault: bool, hint: &Hint) -> Option<Site<'a>> {
         let sites = self.sites();
-        let here = sites[sites.partition_point(|site| site[0] < offset)..].iter().take_while(|site| site[0] == offset);
+        let here =
+            sites[hint.partition_point(sites, |site| site[0] < offset)..].iter().take_while(|site| site[0] == offset);
         here.map(|words| Site { tables: self, words }).find(|site| (site.kind() == NULL_FAULT) == fault)
     }
 }
 
 impl<'a> Site<'a> {
+    #[inline]
     fn kind(self) -> u32 {
         self.words[2] & 3
     }
 
+    #[inline]
     fn details(self) -> &'a [u32] {
         &self.tables.0[(self.words[2] >> 2) as usize..]
     }
 
     /// Whether the interpreter has taken over the frame.
+    #[inline]
     pub fn is_exit(self) -> bool {
         self.kind() == EXIT
     }
 
     /// The methods that are running here and their bytecode indices, the innermost first.
+    #[inline]
     pub fn frames(self) -> impl Iterator<Item = (MethodId, u16)> + 'a {
         let tables = self.tables;
         let caller = move |at: &Position| Position::from_word(tables.scopes()[usize::from(at.scope)][1]);
@@ -277,6 +318,7 @@ impl<'a> Site<'a> {
             .map(move |at| (tables.method(at.scope), at.bci))
     }
 
+    #[inline]
     pub fn catch(self) -> Catch {
         match if self.kind() == CALL { self.details()[0] >> 8 } else { 0 } {
             0 => Catch::No,
@@ -393,13 +435,13 @@ mod tests {
         let words = encode(48, &scopes, sites);
         let tables = Tables(&words);
 
-        let call = tables.site(10, false).unwrap();
+        let call = tables.site(10, false, &Hint::new()).unwrap();
         let mut references = Vec::new();
         call.references(|offset| references.push(offset));
         assert_eq!((call.catch(), references), (Catch::At(90), vec![16, 800]));
-        let frames: Vec<_> = tables.site(10, true).unwrap().frames().collect();
+        let frames: Vec<_> = tables.site(10, true, &Hint::new()).unwrap().frames().collect();
         assert_eq!(frames, [(MethodId(200), 7), (MethodId(100), 3)]);
-        assert_eq!(tables.site(40, false).unwrap().exit(), Some(exit));
-        assert!(tables.site(11, false).is_none());
+        assert_eq!(tables.site(40, false, &Hint::new()).unwrap().exit(), Some(exit));
+        assert!(tables.site(11, false, &Hint::new()).is_none());
     }
 }

@@ -9,7 +9,7 @@ use carafe_classfile::{Handler, Kind};
 
 use crate::Intrinsic;
 use crate::profile::Profile;
-use crate::runtime::Layout;
+use crate::runtime::{Helper, Layout};
 use crate::tables::Reason;
 
 /// A method, by the address of its metadata.
@@ -140,6 +140,8 @@ pub struct FieldInfo {
     pub is_final: bool,
     /// It is final, and not even reflection changes it.
     pub is_trusted: bool,
+    /// It is final, and beyond the reach of the reflection that programs use to fill in new objects.
+    pub is_set_once: bool,
     /// `@Stable`.
     pub is_stable: bool,
 }
@@ -180,7 +182,7 @@ pub enum KnownField {
 /// That an operand resolves at run time as it did for the compiler.
 #[derive(Clone, Copy)]
 pub struct Premise {
-    /// What [`Helper::Establish`](crate::runtime::Helper::Establish) takes.
+    /// What [`Helper::Establish`] takes.
     pub address: u32,
     /// The address of a byte that is zero once the premise is known to hold.
     pub byte: u32,
@@ -192,10 +194,14 @@ pub trait Vm {
     fn method(&self, method: MethodId) -> MethodInfo;
     fn class(&self, class: ClassId) -> ClassInfo;
     fn known(&self, class: Known) -> ClassId;
+    /// The class of the exception that a helper throws.
+    fn thrown_by(&self, thrower: Helper) -> Option<ClassId>;
     fn primitive_array(&self, kind: Kind) -> Option<ClassId>;
     fn known_field(&self, field: KnownField) -> Option<FieldInfo>;
-    /// The instance field of `class` that lies at `offset`.
-    fn field_at(&self, class: ClassId, offset: u32) -> Option<FieldInfo>;
+    /// Those that it inherits included.
+    fn instance_fields(&self, class: ClassId) -> Vec<FieldInfo>;
+    /// The array of the boxes that `valueOf` shares.
+    fn box_cache(&self, kind: Kind) -> Option<Constant>;
     fn method_name(&self, method: MethodId) -> String;
     fn class_name(&self, class: ClassId) -> String;
 

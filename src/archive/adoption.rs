@@ -156,6 +156,10 @@ impl Premise {
     pub fn establish(&self, thread: &mut Thread) -> Result<bool> {
         let holds = outcome(thread.into(), self.method, self.bci, self.is_of_class)? == self.expected;
         self.is_open.store((!holds).into(), Ordering::Release);
+        if !holds {
+            crate::phases::Work::FailedPremise.count();
+            log!(Aot, "The operand at {} of {} resolves otherwise than in training", self.bci, self.method);
+        }
         Ok(holds)
     }
 }

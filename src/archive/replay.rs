@@ -33,7 +33,8 @@ pub fn replay(thread: &mut Thread, class: P<Class>) -> bool {
     let mut batch = Batch { classes: SmallVec::from_slice(&[class]), undo: SmallVec::new() };
     let outcome = batch.follow(thread, &log);
     if let Err(step) = outcome {
-        log!(Aot at Debug, "The initialiser of {class} runs, since this does not hold: {}", Reason(step));
+        crate::phases::Work::FailedPremise.count();
+        log!(Aot, "The initialiser of {class} runs, since this does not hold: {}", Reason(step));
         for &(object, offset, kind, old) in batch.undo.iter().rev() {
             store(thread, object.get(), offset, kind, old.bits());
         }

@@ -119,6 +119,7 @@ fn open(path: &Path, trust: Trust) -> std::result::Result<bool, Refusal> {
     let entries = vm().options.class_path().split(':').count();
     HAS_SAME_CLASS_PATH.store(entries == archive.inputs().class_path().len(), Ordering::Relaxed);
     MAPPED.store(true, Ordering::Relaxed);
+    crate::meta::Space::note_archived();
     crate::tier::adopt_archive();
     log!(Aot, "Using {}", path.display());
     Ok(true)

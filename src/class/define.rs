@@ -65,7 +65,7 @@ impl<'a> Definition<'a> {
         match vm().options.verify {
             _ if self.generated.is_some() => true,
             Verify::None => true,
-            Verify::Remote => self.loader.kind == LoaderKind::Boot || self.from_image(),
+            Verify::Remote => self.loader.kind == LoaderKind::Boot || self.is_in_image(),
             Verify::All => false,
         }
     }
@@ -75,7 +75,7 @@ impl<'a> Definition<'a> {
         self.source.map(|source| Sym::new(arena, Space::Cold, &source[..source.len().min(0xffff)]))
     }
 
-    fn from_image(&self) -> bool {
+    fn is_in_image(&self) -> bool {
         self.from_path && self.source.is_some_and(|source| source.starts_with(b"jrt:/"))
     }
 }
@@ -84,11 +84,12 @@ impl<'a> Definition<'a> {
 pub fn define(thread: &mut Thread, definition: Definition) -> Result<P<Class>> {
     exceptions::check_stack(thread)?;
     let _timer = Phase::Loading.enter();
+
     let changed = if agents::may_transform() { agents::transform(thread, &definition)? } else { None };
     let definition = Definition { bytes: changed.as_deref().unwrap_or(definition.bytes), ..definition };
     let (class, overridden) = match archive::adopt(thread, &definition)? {
         Some(class) => (class, Vec::new()),
-        None => derive(thread, &definition)?,
+        None => derive(thread, &definition).inspect(|_| crate::phases::Work::Parsed.count())?,
     };
     let (loader, name) = (definition.loader, class.name.bytes());
     if !definition.is_trusted() {
@@ -139,7 +140,7 @@ fn parse<'a>(thread: &mut Thread, definition: &Definition<'a>) -> Result<ClassFi
     let file = ClassFile::parse(definition.bytes).and_then(checked);
     let file = file.map_err(|error| raise!(thread, error.java_class(), "{}", error.message(&expected)))?;
     let name = String::from_utf8_lossy(file.name());
-    if file.version.is_preview() && !vm().options.enable_preview && !definition.from_image() {
+    if file.version.is_preview() && !vm().options.enable_preview && !definition.is_in_image() {
         throw!(
             thread,
             "java/lang/UnsupportedClassVersionError",

@@ -8,7 +8,7 @@ use parking_lot::{Condvar, Mutex};
 
 use super::{constraints, resolve, verify};
 use crate::meta::{Class, ClassFlags, InitState, P, Root};
-use crate::phases::Phase;
+use crate::phases::{Phase, Work};
 use crate::runtime::{Result, Thrown, call, construct, exceptions, objects, strings};
 use crate::thread::Thread;
 use crate::{archive, args, log, method, offset, raise};
@@ -156,6 +156,7 @@ pub fn run_initializer(thread: &mut Thread, class: P<Class>) -> Result {
     set_constant_values(thread, class)?;
     must_initialize_first(class).try_for_each(|parent| initialize(thread, parent))?;
     let Some(initializer) = class.initializer else { return Ok(()) };
+    Work::Initialised.count();
     if call(thread, initializer, &[]).is_ok() {
         return Ok(());
     } else if thread.has_thrown("java/lang/Error") || archive::is_abandoning() {

@@ -39,6 +39,8 @@ pub fn decoded(method: P<Method>) -> Result<P<Decoded>, CodeError> {
         }
         Ok(decoder.finish(None))
     })?;
+    crate::phases::Work::Interpreted.count();
+    crate::log!(Aot at Debug, "Interpreting {method}");
     let raced = method.slot.decoded.compare_exchange(0, decoded.address(), Ordering::AcqRel, Ordering::Acquire);
     Ok(raced.map_or_else(P::at, |_| decoded))
 }

@@ -18,12 +18,6 @@ struct Map {
     holder: P<Class>,
 }
 
-impl Map {
-    fn live(&self, has_called: bool) -> &[u16] {
-        if has_called { &self.registers[..self.kept] } else { &self.registers }
-    }
-}
-
 /// Drops the maps of classes that are being unloaded.
 pub fn forget_unloaded() {
     MAPS.lock().retain(|_, map| !map.holder.is_unloaded());
@@ -36,14 +30,24 @@ static MAPS: Mutex<FxHashMap<usize, Map>> = Mutex::new(FxHashMap::with_hasher(Fx
 /// Visits the reference registers of an interpreted frame. If it `has_called`, the arguments are the callee's to keep.
 pub fn visit_roots(frame: &mut Frame, method: P<Method>, has_called: bool, visit: &mut dyn FnMut(*mut Ref)) {
     let slots = Frame::slots(frame);
-    let mut visit_all =
-        |registers: &[u16]| registers.iter().for_each(|&at| visit(slots.wrapping_add(at.into()).cast()));
+    let mut visit_all = |map: &Map| {
+        for (index, &at) in map.registers.iter().enumerate() {
+            let register: *mut Ref = slots.wrapping_add(at.into()).cast();
+            // Arguments that are left out are cleared, since the callee's frame may yet give way to compiled code.
+            if has_called && index >= map.kept {
+                // SAFETY: the register is one of the frame's.
+                unsafe { register.write(Ref::NULL) }
+            } else {
+                visit(register)
+            }
+        }
+    };
     let mut maps = MAPS.lock();
     if let Some(map) = maps.get(&frame.pc) {
-        return visit_all(map.live(has_called));
+        return visit_all(map);
     }
     let (map, depends_on_frame) = analyse(frame, method, slots);
-    visit_all(map.live(has_called));
+    visit_all(&map);
     if !depends_on_frame {
         maps.insert(frame.pc, map);
     }
@@ -57,8 +61,8 @@ fn analyse(frame: &Frame, method: P<Method>, slots: *const u64) -> (Map, bool) {
             None => Some(position as u16).filter(|&local| local < stack_start),
             Some(slot) => (slot >= 16 || instr.pending >> slot & 1 == 0).then_some(stack_start + slot as u16),
         };
-        // SAFETY: the register is one of the frame's.
         let holds = |position, address| {
+            // SAFETY: the register is one of the frame's.
             register(position).is_some_and(|at| unsafe { slots.add(at.into()).read() } == u64::from(address))
         };
         let graph = Graph::new(body).expect("the method has been decoded");

@@ -15,4 +15,4 @@ mod run;
 pub use calls::{call, call_in_place, call_original, observe_calls};
 pub use instr::{Decoded, Instr, Op, bci_of};
 pub use maps::{forget_unloaded, visit_roots};
-pub use resume::{Resumed, resume};
+pub use resume::{Resumed, newest_frame, push_frames, resume};

@@ -30,10 +30,20 @@ pub(super) fn forget_unloaded() {
     FRAGMENTS.lock().retain(|(method, _), _| !method.holder.is_unloaded());
 }
 
-/// Runs `activations`, outermost first, to the end of the outermost. Each but the last is in the call at its `bci`. The
-/// last runs that instruction again, or with `throws` has the thread's pending exception thrown there. Nothing collects
-/// before the values are in their frames.
-pub fn resume(thread: &mut Thread, activations: &[Resumed], throws: bool) -> Result<u64> {
+/// Runs the frames that [`push_frames`] has made, to the end of the outermost. The newest runs its instruction again, or
+/// with `throws` has the thread's pending exception thrown there.
+pub fn resume(thread: &mut Thread, throws: bool) -> Result<u64> {
+    run::run(thread, thread.frame, throws)
+}
+
+/// The frame of `method` that ends at the top of the stack.
+pub fn newest_frame(thread: &Thread, method: P<Method>) -> *mut Frame {
+    (thread.stack.top - decode::decoded(method).expect("the method has run").frame_size as usize) as *mut Frame
+}
+
+/// Makes frames of `activations`, outermost first, and that one of `kind`. Each but the last is in the call at its `bci`.
+/// Nothing collects before the values are in their frames.
+pub fn push_frames(thread: &mut Thread, activations: &[Resumed], kind: FrameKind) -> Result {
     let (first, caller) = (thread.stack.top, thread.frame);
     for (position, activation) in activations.iter().enumerate() {
         let Resumed { method, bci, locals, stack, locked } = *activation;
@@ -55,7 +65,7 @@ pub fn resume(thread: &mut Thread, activations: &[Resumed], throws: bool) -> Res
                 depth.and_then(|depth| decode::fragment(method, &main, bci, depth.into()));
             fragment.expect("a method that was compiled can be decoded") as usize
         });
-        let kind = if position == 0 { FrameKind::Outermost } else { FrameKind::Interpreted };
+        let kind = if position == 0 { kind } else { FrameKind::Interpreted };
         // SAFETY: the frame lies below the stack's limit.
         let registers = unsafe {
             frame.write(Frame { previous: thread.frame, pc, kind, method: Some(method), locked });
@@ -70,5 +80,5 @@ pub fn resume(thread: &mut Thread, activations: &[Resumed], throws: bool) -> Res
             .for_each(|(register, &bits)| *register = bits);
         thread.frame = frame;
     }
-    run::run(thread, thread.frame, throws)
+    Ok(())
 }

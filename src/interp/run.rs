@@ -15,6 +15,7 @@ use crate::runtime::frames::{Frame, FrameKind};
 use crate::runtime::{Result, Thrown, exceptions, objects};
 use crate::thread::{Thread, monitor};
 use crate::tier;
+use crate::tier::Looped;
 
 /// A type that a register can hold.
 trait Held: Copy {
@@ -289,8 +290,12 @@ pub fn run(thread: &mut Thread, mut frame: *mut Frame, throws: bool) -> Result<u
                     Op::Loop => {
                         if !tier::tick(method_of(frame).slot) || thread.is_poll_due() {
                             match slow!(thread.poll().map(|()| tier::count_loop(thread, frame, i.bci, i.a))) {
-                                Some(Ok(bits)) => leave!(bits),
-                                Some(Err(Thrown)) => {
+                                Some(Looped::Finished(Ok(bits))) => leave!(bits),
+                                Some(Looped::Resumed) => {
+                                    frame = thread.frame;
+                                    if thread.exception.is_null() { jump!((*frame).pc) } else { break 'throw }
+                                }
+                                Some(Looped::Finished(Err(Thrown))) => {
                                     frame = abandon(thread, frame)?;
                                     break 'throw;
                                 }

@@ -76,7 +76,12 @@ pub fn handle_target(handle: Ref) -> P<Method> {
 
 /// Carries out an instance of an intrinsic, whose arguments are in `slots`, which are roots.
 #[inline]
-pub fn dispatch(thread: &mut Thread, method: P<Method>, intrinsic: Polymorphic, slots: *mut u64) -> Result<Dispatched> {
+pub(crate) fn dispatch(
+    thread: &mut Thread,
+    method: P<Method>,
+    intrinsic: Polymorphic,
+    slots: *mut u64,
+) -> Result<Dispatched> {
     // SAFETY: the slots hold the method's arguments, and the library passes references at the positions read here.
     let object = |slot: u16| Ref(unsafe { slots.add(slot.into()).read() } as u32);
     let member = || target_method(object(method.argument_slots - 1));

@@ -11,7 +11,7 @@ pub mod member_name;
 mod spin;
 mod types;
 
-pub use intrinsics::{Dispatched, dispatch, handle_target, intrinsic};
+pub(crate) use intrinsics::{Dispatched, dispatch, handle_target, intrinsic};
 pub use linking::{link_call_site, link_constant, link_polymorphic};
 pub use member_name::method_flags;
 pub use spin::{accessor, is_entry};

@@ -121,7 +121,7 @@ fn free_downcall(_: &mut Thread, downcall: usize) -> bool {
 }
 
 /// `MethodHandle.linkToNative`, whose instance for this descriptor is `method`. Its last argument is the entry point.
-pub fn link_to_native(thread: &mut Thread, method: P<Method>, slots: *const u64) -> Result<u64> {
+pub(crate) fn link_to_native(thread: &mut Thread, method: P<Method>, slots: *const u64) -> Result<u64> {
     // SAFETY: the frame holds the arguments, and the entry point among them keeps the downcall alive.
     let slot = |index: usize| unsafe { slots.add(index).read() };
     let entry_point = Ref(slot(usize::from(method.argument_slots) - 1) as u32);

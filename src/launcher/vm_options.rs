@@ -43,7 +43,7 @@ pub fn apply(options: &mut Options, given: impl Iterator<Item = String>) -> Resu
     for argument in &arguments {
         if let Some(flag) = argument.strip_prefix("-XX:") {
             flags::accept(options, flag, lenient)?;
-        } else if !option(options, argument)? && !(lenient && argument.starts_with("-X")) {
+        } else if !(option(options, argument)? || lenient && argument.starts_with("-X")) {
             return Err(Exit::bad_option(format_args!("Unrecognized option: {argument}")));
         }
     }

@@ -11,6 +11,7 @@ use super::{P, Space};
 pub const GRAIN: usize = 16;
 
 /// The free pieces of a span, which are never adjacent. Those of a space are zeroed.
+#[derive(Default)]
 pub struct Pieces {
     ends: BTreeMap<usize, usize>,
     /// Each piece's size and start.
@@ -18,13 +19,14 @@ pub struct Pieces {
     free: usize,
     /// The bytes that have been handed out and not given back.
     lent: usize,
+    archived: usize,
 }
 
 static PIECES: Mutex<[Pieces; 6]> = Mutex::new([const { Pieces::new() }; 6]);
 
 impl Pieces {
     pub const fn new() -> Pieces {
-        Pieces { ends: BTreeMap::new(), by_size: BTreeSet::new(), free: 0, lent: 0 }
+        Pieces { ends: BTreeMap::new(), by_size: BTreeSet::new(), free: 0, lent: 0, archived: 0 }
     }
 
     fn insert(&mut self, start: usize, end: usize) {
@@ -86,9 +88,15 @@ impl Space {
         pieces.give(Span { start, end: start + size });
     }
 
-    /// The bytes of the space that hold metadata.
+    /// Notes that all the metadata so far is an archive's.
+    pub fn note_archived() {
+        Space::ALL.into_iter().for_each(|space| PIECES.lock()[space as usize].archived = space.used().size());
+    }
+
+    /// The bytes of the space that hold this run's metadata.
     pub fn occupied(self) -> usize {
-        self.used().size() - PIECES.lock()[self as usize].free
+        let pieces = &PIECES.lock()[self as usize];
+        self.used().size() - pieces.free - pieces.archived
     }
 
     /// The bytes of all spaces that unloading could free.
@@ -113,7 +121,7 @@ mod tests {
 
     #[test]
     fn neighbours_join_and_the_best_fit_is_split() {
-        let mut pieces = Pieces { ends: BTreeMap::new(), by_size: BTreeSet::new(), free: 0, lent: 0 };
+        let mut pieces = Pieces { ends: BTreeMap::new(), by_size: BTreeSet::new(), free: 0, lent: 0, archived: 0 };
         for (start, end) in [(0, 16), (32, 48), (16, 32), (64, 96)] {
             pieces.give(Span { start, end });
         }

@@ -17,6 +17,7 @@ mod invoke;
 mod libraries;
 mod loader;
 pub mod management;
+mod math;
 mod module;
 mod nio;
 mod object;
@@ -58,6 +59,7 @@ static TABLES: &[&[Native]] = &[
     management::memory::NATIVES,
     management::threads::NATIVES,
     loader::NATIVES,
+    math::NATIVES,
     module::NATIVES,
     nio::NATIVES,
     object::NATIVES,

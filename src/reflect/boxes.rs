@@ -3,10 +3,10 @@
 use carafe_classfile::Kind;
 use carafe_heap::Ref;
 
-use crate::class;
 use crate::meta::{Class, Loader, P};
 use crate::runtime::{Local, Result, Value, objects};
 use crate::thread::Thread;
+use crate::{class, method};
 
 /// The box of each of [`Kind::PRIMITIVES`].
 const BOXES: [&str; 8] = [
@@ -37,6 +37,17 @@ pub fn boxed(thread: &mut Thread, kind: Kind, value: Value) -> Result<Local> {
             Ok(object)
         }
     }
+}
+
+/// The box that `valueOf` gives for an `int`, `long`, `short` or `char`, once its cache is initialised.
+pub fn value_of(thread: &mut Thread, kind: Kind, bits: u64) -> Result<Ref> {
+    let method = match kind {
+        Kind::Int => method!(thread, "java/lang/Integer", "valueOf", "(I)Ljava/lang/Integer;"),
+        Kind::Long => method!(thread, "java/lang/Long", "valueOf", "(J)Ljava/lang/Long;"),
+        Kind::Short => method!(thread, "java/lang/Short", "valueOf", "(S)Ljava/lang/Short;"),
+        _ => method!(thread, "java/lang/Character", "valueOf", "(C)Ljava/lang/Character;"),
+    };
+    crate::interp::call(thread, method?.slot, [bits]).map(|bits| Ref(bits as u32))
 }
 
 /// The internal name of [`box_of`].

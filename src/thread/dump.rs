@@ -23,7 +23,7 @@ pub struct StackDump {
 
 impl StackDump {
     /// Looks at `target`, which is stopped or is `thread`.
-    pub fn of(thread: &mut Thread, target: *const Thread, most_frames: usize) -> StackDump {
+    pub(crate) fn of(thread: &mut Thread, target: *const Thread, most_frames: usize) -> StackDump {
         // SAFETY: the caller keeps the target from running.
         let target = unsafe { &*target };
         let (newest, released, mut held) = (target.frame, target.awaited, target.locks.objects().collect::<Vec<_>>());

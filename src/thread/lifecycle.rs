@@ -28,6 +28,7 @@ struct Owned {
 }
 
 /// Makes the current system thread the one that runs `carrier`, and enters the VM.
+#[expect(clippy::mut_from_ref, reason = "the thread lies in `memory`")]
 fn occupy(carrier: &'static Carrier, stack_limit: usize, mut memory: MmapMut) -> &'static mut Thread {
     let stack = stacks::interpreter_stack(memory.as_mut_ptr() as usize, memory.len());
     let thread = &mut Box::leak(Box::new(Owned { thread: Thread::new(carrier, stack_limit, stack), memory })).thread;

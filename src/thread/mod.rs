@@ -50,6 +50,8 @@ pub struct Thread {
     pub stack_limit: usize,
     /// The newest frame record.
     pub frame: *mut Frame,
+    /// While compiled code returns from a loop that it has left: the frame that the interpreter goes on with.
+    pub resumed: *mut Frame,
     /// The pending exception.
     pub exception: Ref,
     /// What `Thread.currentThread` gives.
@@ -98,6 +100,7 @@ impl Thread {
             limit: AtomicUsize::new(stack_limit),
             stack_limit,
             frame: std::ptr::null_mut(),
+            resumed: std::ptr::null_mut(),
             exception: Ref::NULL,
             object: Ref::NULL,
             scoped_value_cache: Ref::NULL,

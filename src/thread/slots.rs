@@ -264,6 +264,7 @@ impl Slot {
     }
 
     /// The bytes in use, which are all but the thread's argument buffer, given the size of the interpreter's part.
+    #[expect(clippy::mut_from_ref, reason = "the bytes lie outside the slot's own value")]
     fn parts(&self, interpreter_size: usize) -> [&mut [u8]; 2] {
         let (head_end, base) = (self.thread as usize + offset_of!(Thread, arguments), self.thread.wrapping_add(1));
         let native = self.contents().other_stack;

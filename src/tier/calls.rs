@@ -42,7 +42,7 @@ pub fn run(thread: &mut Thread, slot: P<EntrySlot>, entry: u32) -> Result<u64> {
 
 /// Calls compiled code with the arguments in `slots`, which are not roots.
 #[inline]
-pub fn call_compiled(thread: &mut Thread, slot: P<EntrySlot>, slots: *const u64) -> Result<u64> {
+pub(crate) fn call_compiled(thread: &mut Thread, slot: P<EntrySlot>, slots: *const u64) -> Result<u64> {
     for (argument, (kind, position)) in thread.arguments.iter_mut().zip(frames::argument_slots(slot.method)) {
         // SAFETY: the slots hold the method's arguments.
         *argument = to_register(kind, unsafe { slots.add(position).read() });

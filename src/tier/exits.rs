@@ -10,12 +10,37 @@ use super::walk::Activation;
 use super::{calls, policy};
 use crate::interp::{self, Resumed};
 use crate::meta::{Class, Method, P, Root};
-use crate::runtime::frames::Frame;
+use crate::reflect;
+use crate::runtime::frames::{Frame, FrameKind};
 use crate::runtime::{Local, Result, objects};
 use crate::thread::{Thread, monitor};
 
 /// Finishes a compiled frame in the interpreter, and gives its result as compiled code would.
 pub fn deoptimize(thread: &mut Thread, activation: &Activation) -> Result<u64> {
+    let throws = push_frames(thread, activation, FrameKind::Outermost)?;
+    interp::resume(thread, throws).map(|bits| calls::to_register(activation.code.method().result, bits))
+}
+
+/// Puts the state of code that entered a loop in place of the frame that it took over, for [`enter_loop`] to go on with.
+/// Running it from here would deepen the stack with each exit.
+pub fn leave_loop(thread: &mut Thread, activation: &Activation) -> Result {
+    let (frame, top) = (interp::newest_frame(thread, activation.code.method()), thread.stack.top);
+    // SAFETY: the frame has been left as it was, and its place stays this thread's.
+    unsafe {
+        let header = frame.read();
+        thread.stack.top = frame as usize;
+        let outcome = push_frames(thread, activation, header.kind);
+        (*frame).previous = header.previous;
+        match outcome {
+            Ok(_) => thread.resumed = thread.frame,
+            Err(_) => (*frame, thread.stack.top) = (header, top),
+        }
+        outcome.map(drop)
+    }
+}
+
+/// Makes interpreter frames of a compiled one, and tells whether the newest is to throw the pending exception.
+fn push_frames(thread: &mut Thread, activation: &Activation, kind: FrameKind) -> Result<bool> {
     let exit = activation.site.exit().expect("the site is an exit");
     policy::note_failure(activation, exit.reason);
     let method = |scope| P::<Method>::at(activation.code.tables().method(scope).0);
@@ -34,7 +59,7 @@ pub fn deoptimize(thread: &mut Thread, activation: &Activation) -> Result<u64> {
     if let (true, Some(&[exception])) = (exit.throws, frames.last().map(|frame| frame.stack)) {
         thread.throw(Ref(exception as u32));
     }
-    interp::resume(thread, &frames, exit.throws).map(|bits| calls::to_register(method(0).result, bits))
+    interp::push_frames(thread, &frames, kind).map(|()| exit.throws)
 }
 
 /// A value that has been taken from the frame.
@@ -65,15 +90,21 @@ fn rebuild(thread: &mut Thread, exit: &Exit, fp: usize) -> Result<Vec<Vec<u64>>>
         exit.frames.iter().map(|frame| frame.values.iter().map(|&at| save(at)).collect()).collect();
     let fields: Vec<Saved> = exit.objects.iter().flat_map(|object| &object.fields).map(|field| save(field.2)).collect();
 
-    let (pending, mut made) = (thread.catch(), Vec::new());
+    let (pending, mut made, mut first) = (thread.catch(), Vec::new(), 0);
     for removed in &exit.objects {
         let class = P::<Class>::at(removed.class.0);
         let object = match class.is_array() {
             true => objects::allocate_array(thread, class, removed.length as i32)?,
+            false if removed.length == 1 => {
+                let value =
+                    if let Saved::Bits(bits) = fields[first] { bits } else { unreachable!("a box holds a primitive") };
+                reflect::boxes::value_of(thread, removed.fields[0].1, value)?
+            }
             false => objects::allocate_instance(thread, class)?,
         };
         (0..removed.locks).try_for_each(|_| monitor::enter(thread, object))?;
         made.push(thread.local(object));
+        first += removed.fields.len();
     }
     thread.exception = pending.get();
 
@@ -97,7 +128,7 @@ fn rebuild(thread: &mut Thread, exit: &Exit, fp: usize) -> Result<Vec<Vec<u64>>>
 }
 
 /// Has `code` finish the thread's newest frame, which is interpreted and at the head of the loop that the code enters.
-pub fn enter_loop(thread: &mut Thread, frame: &mut Frame, code: Code) -> Result<u64> {
+pub fn enter_loop(thread: &mut Thread, frame: &mut Frame, code: Code) -> Looped {
     let method = code.method();
     let (slots, count) = (Frame::slots(frame), method.code().map_or(0, |code| usize::from(code.max_locals)));
     // SAFETY: the locals are the frame's first slots, and it has one more, for a result. Its stack is empty.
@@ -105,6 +136,15 @@ pub fn enter_loop(thread: &mut Thread, frame: &mut Frame, code: Code) -> Result<
     thread.arguments[0] = slots as u64;
     thread.frame = frame.previous;
     let outcome = calls::run(thread, method.slot, code.entry);
-    thread.frame = frame;
-    outcome
+    let resumed = std::mem::take(&mut thread.resumed);
+    thread.frame = if resumed.is_null() { frame } else { resumed };
+    if resumed.is_null() { Looped::Finished(outcome) } else { Looped::Resumed }
+}
+
+/// How compiled code that took over a loop has ended.
+pub enum Looped {
+    /// It has finished the method, and released its lock.
+    Finished(Result<u64>),
+    /// The interpreter goes on with the thread's newest frame, and throws there if an exception is pending.
+    Resumed,
 }

@@ -1,11 +1,11 @@
 //! The functions that compiled code calls when it may collect or throw, and the table through which it finds them.
 
 use carafe_heap::Ref;
-use carafe_jit::runtime::{Helper, Routine};
+use carafe_jit::runtime::{Helper, Library, Routine};
 use smallvec::SmallVec;
 
 use super::walk::{Activations, serve};
-use super::{calls, exits, policy, routines};
+use super::{calls, exits, library, policy, routines};
 use crate::meta::{Class, EntrySlot, P};
 use crate::runtime::{Result, exceptions, objects};
 use crate::thread::{Thread, monitor};
@@ -19,13 +19,15 @@ pub struct Function(pub *const ());
 // SAFETY: it points at code.
 unsafe impl Sync for Function {}
 
-pub static FUNCTIONS: [Function; Helper::ALL.len() + Routine::ALL.len()] = {
-    let mut table = [Function(std::ptr::null()); Helper::ALL.len() + Routine::ALL.len()];
-    let mut index = 0;
-    while index < table.len() {
-        table[index] = match index.checked_sub(Helper::ALL.len()) {
-            None => helper(Helper::ALL[index]),
-            Some(routine) => routines::address(Routine::ALL[routine]),
+const COUNT: usize = Library::FIRST + library::COUNT;
+
+pub static FUNCTIONS: [Function; COUNT] = {
+    let (mut table, mut index) = ([Function(std::ptr::null()); COUNT], 0);
+    while index < COUNT {
+        table[index] = match (index.checked_sub(Helper::ALL.len()), index.checked_sub(Library::FIRST)) {
+            (None, _) => helper(Helper::ALL[index]),
+            (Some(routine), None) => routines::address(Routine::ALL[routine]),
+            (_, Some(number)) => library::by_number(number).function,
         };
         index += 1;
     }
@@ -62,6 +64,7 @@ const fn helper(helper: Helper) -> Function {
         }),
         Helper::Enter => served!(|thread, _, slot, _| calls::call_from_compiled(thread, P::at(slot as u32))),
         Helper::Deoptimize => served!(|thread, fp, _, _| exits::deoptimize(thread, &caller(fp))),
+        Helper::LeaveLoop => served!(|thread, fp, _, _| exits::leave_loop(thread, &caller(fp)).map(|()| 0)),
         Helper::Throw => served!(|thread, _, exception, _| Err(thread.throw(object(exception)))),
         Helper::ThrowNull => served!(|thread, _, _, _| Err(exceptions::null_pointer(thread))),
         Helper::ThrowIndex => {

@@ -12,7 +12,7 @@ use carafe_heap::object::{ShapeKind, array_base};
 use carafe_heap::{Ref, map};
 use carafe_jit::Intrinsic;
 use carafe_jit::profile::Profile;
-use carafe_jit::runtime::Layout;
+use carafe_jit::runtime::{Helper, Layout};
 use carafe_jit::tables::Reason;
 use carafe_jit::vm::*;
 use parking_lot::Mutex;
@@ -21,7 +21,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use super::commands::{self, Command};
 use super::history::{self, Level};
 use super::unloading::Pins;
-use super::{layout, listing};
+use super::{layout, library, listing};
 use crate::class::resolve::{self, Resolver, Target};
 use crate::meta::{Access, Class, ClassFlags, DISPLAY_DEPTH, Field, FieldFlags, Link, Loader, LoaderKind};
 use crate::meta::{Method, MethodFlags, P, Polymorphic, Root};
@@ -41,7 +41,9 @@ const TRUSTED_PACKAGES: [&[u8]; 8] = [
 ];
 
 /// The root that holds the value of each field or element that has been folded, by its object's place and its offset.
-static FOLDED: Mutex<FxHashMap<(u32, u32), (Root, P<Class>)>> = Mutex::new(FxHashMap::with_hasher(FxBuildHasher));
+static FOLDED: Mutex<FxHashMap<(u32, u32), OwnedRoot>> = Mutex::new(FxHashMap::with_hasher(FxBuildHasher));
+
+type OwnedRoot = (Root, P<Class>);
 
 pub fn forget_unloaded() {
     FOLDED.lock().retain(|_, (_, owner)| !owner.is_unloaded());
@@ -86,7 +88,8 @@ fn id(class: P<Class>) -> ClassId {
 
 pub fn intrinsic(method: P<Method>) -> Option<Intrinsic> {
     let is_library = method.holder.loader.kind == LoaderKind::Boot;
-    is_library.then(|| Intrinsic::of(method.holder.name.bytes(), method.name.bytes(), method.descriptor.bytes()))?
+    let named = || Intrinsic::of(method.holder.name.bytes(), method.name.bytes(), method.descriptor.bytes());
+    is_library.then(|| named().or_else(|| library::find(&method).map(Intrinsic::from)))?
 }
 
 /// Whether a native has an intrinsic that some calls are compiled without.
@@ -125,8 +128,15 @@ fn field_info(field: P<Field>) -> FieldInfo {
         is_volatile: field.is_volatile(),
         is_final: field.is_final(),
         is_trusted: is_trusted(&field),
+        is_set_once: is_trusted(&field)
+            || field.is_final()
+                && (field.access.contains(Access::SYNTHETIC) || field.holder.name.bytes().starts_with(b"java/util/")),
         is_stable: field.flags.contains(FieldFlags::STABLE),
     }
+}
+
+fn library_field(class: &str, name: &str) -> Option<FieldInfo> {
+    Loader::boot().find(class.as_bytes())?.fields.pointers().find(|field| field.name == name).map(field_info)
 }
 
 impl Oracle {
@@ -270,6 +280,18 @@ impl carafe_jit::Vm for Oracle {
         })
     }
 
+    fn thrown_by(&self, thrower: Helper) -> Option<ClassId> {
+        let name = match thrower {
+            Helper::ThrowNull => "java/lang/NullPointerException",
+            Helper::ThrowIndex => "java/lang/ArrayIndexOutOfBoundsException",
+            Helper::ThrowCast => "java/lang/ClassCastException",
+            Helper::ThrowStore => "java/lang/ArrayStoreException",
+            Helper::ThrowDivide => "java/lang/ArithmeticException",
+            _ => return None,
+        };
+        Loader::boot().find(name.as_bytes()).map(id)
+    }
+
     fn primitive_array(&self, kind: Kind) -> Option<ClassId> {
         Class::primitive(kind).state.array.load().map(id)
     }
@@ -282,12 +304,22 @@ impl carafe_jit::Vm for Oracle {
             KnownField::MemberTarget => ("java/lang/invoke/MemberName", "vmtarget"),
             KnownField::Referent => ("java/lang/ref/Reference", "referent"),
         };
-        Loader::boot().find(class.as_bytes())?.fields.pointers().find(|field| field.name == name).map(field_info)
+        library_field(class, name)
     }
 
-    fn field_at(&self, class: ClassId, offset: u32) -> Option<FieldInfo> {
-        let mut fields = class_of(class).ancestry().flat_map(|class| class.fields.pointers());
-        fields.find(|field| !field.is_static() && field.offset == offset).map(field_info)
+    fn instance_fields(&self, class: ClassId) -> Vec<FieldInfo> {
+        let fields = class_of(class).ancestry().flat_map(|class| class.fields.pointers());
+        fields.filter(|field| !field.is_static()).map(field_info).collect()
+    }
+
+    fn box_cache(&self, kind: Kind) -> Option<Constant> {
+        let class = match kind {
+            Kind::Int => "java/lang/Integer$IntegerCache",
+            Kind::Long => "java/lang/Long$LongCache",
+            Kind::Short => "java/lang/Short$ShortCache",
+            _ => "java/lang/Character$CharacterCache",
+        };
+        self.field_value(None, &library_field(class, "cache")?)
     }
 
     fn method_name(&self, method: MethodId) -> String {

@@ -14,7 +14,7 @@ use super::walk::Activation;
 use super::{exits, listing, oracle};
 use crate::launcher::Execution;
 use crate::meta::{EntrySlot, Method, P};
-use crate::runtime::Result;
+
 use crate::runtime::frames::Frame;
 use crate::thread::Thread;
 use crate::vm::vm;
@@ -163,8 +163,8 @@ fn loop_code(method: P<Method>, bci: u16, least: Budget) -> Option<super::space:
 }
 
 /// The newest frame is at the head of a loop at `bci`, with `depth` slots on its operand stack. If compiled code has
-/// finished the method, and released its lock, this gives its outcome.
-pub fn count_loop(thread: &mut Thread, frame: *mut Frame, bci: u16, depth: u16) -> Option<Result<u64>> {
+/// taken over, this tells how that ended.
+pub(crate) fn count_loop(thread: &mut Thread, frame: *mut Frame, bci: u16, depth: u16) -> Option<exits::Looped> {
     // SAFETY: the frame is the thread's newest, and interpreted.
     let method = unsafe { (*frame).method }.filter(|_| may_compile())?;
     let slot = method.slot;
@@ -172,7 +172,7 @@ pub fn count_loop(thread: &mut Thread, frame: *mut Frame, bci: u16, depth: u16) 
         Level::Excluded => return None,
         Level::Interpreted => {
             consider_interpreted(thread, slot);
-            counter(slot) <= -WARM_LOOP
+            counter(slot).unsigned_abs() >= scaled(WARM_LOOP as u32)
         }
         _ => history::update(method, |history| {
             history.lingerings += 1;
@@ -226,7 +226,7 @@ pub fn note_failure(activation: &Activation, reason: Reason) {
     });
     let slot = method.slot;
     let replacement = history::update(method, |history| {
-        // An entry in a loop is dropped at once, or the interpreter would enter it again from within its own exit.
+        // An entry in a loop is dropped at once, since the interpreter would enter it again within a few iterations.
         if let Some(index) = history.loops.iter().position(|entry| entry.code.is_some_and(|it| it.start == code.start))
         {
             history.recompilations += u32::from(history.loops.swap_remove(index).budget == Budget::Full);

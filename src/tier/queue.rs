@@ -173,6 +173,7 @@ fn run(compiler: &mut Compiler, task: Task) {
         let code = space::install(compiler, &mut compiled, &oracle.classes())
             .map_err(|_| Bailout("there is no room for code"))?;
         listing::print_compilation(task, code, &compiled);
+        crate::phases::Work::Compiled.count();
         Ok((code, compiled.code.len() as u32))
     });
     match outcome {

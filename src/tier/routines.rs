@@ -1,6 +1,6 @@
 //! The functions that compiled code calls with no frame record: they neither collect nor throw.
 //!
-//! Compiled code has checked every range. The loops are written in blocks that the Rust compiler vectorises.
+//! Compiled code has checked every range.
 
 use std::slice::{from_raw_parts, from_raw_parts_mut};
 
@@ -8,15 +8,13 @@ use carafe_classfile::Kind;
 use carafe_heap::Ref;
 use carafe_heap::object::{HEADER_SIZE, ShapeKind, array_base};
 use carafe_jit::runtime::Routine;
+use carafe_routines::{arrays, text};
 
 use super::helpers::Function;
 use crate::meta::{Class, ClassFlags, P};
 use crate::natives::clock;
 use crate::runtime::objects;
 use crate::thread::Thread;
-
-/// How many elements are tested at once.
-const BLOCK: usize = 32;
 
 pub const fn address(routine: Routine) -> Function {
     Function(match routine {
@@ -25,7 +23,7 @@ pub const fn address(routine: Routine) -> Function {
         Routine::FloatRemainder => float_remainder as _,
         Routine::DoubleRemainder => double_remainder as _,
         Routine::ArrayCopy => array_copy as _,
-        Routine::Move => libc::memmove as _,
+        Routine::Move => arrays::copy as _,
         Routine::Clone => clone as _,
         Routine::Mismatch => mismatch as _,
         Routine::CountPositives => count_positives as _,
@@ -83,7 +81,7 @@ extern "C" fn array_copy(thread: &mut Thread, source: usize, from: u32, target: 
     let shift = wanted.shape.element_shift;
     let element = |array: Ref, index: u32| array.field::<u8>(array_base(shift)).wrapping_add((index as usize) << shift);
     // SAFETY: both ranges lie inside their arrays, whose elements are of one size.
-    unsafe { element(target, to).copy_from(element(source, from), (count as usize) << shift) };
+    unsafe { arrays::copy(element(target, to), element(source, from), (count as usize) << shift) };
     1
 }
 
@@ -103,69 +101,38 @@ extern "C" fn clone(thread: &mut Thread, original: usize) -> usize {
 extern "C" fn mismatch(a: *const u8, b: *const u8, count: usize) -> isize {
     // SAFETY: both ranges are readable.
     let (a, b) = unsafe { (from_raw_parts(a, count), from_raw_parts(b, count)) };
-    let word = |bytes: &[u8], at: usize| u64::from_le_bytes(*bytes[at..].first_chunk().expect("a word is left"));
-    if count < 8 {
-        return a.iter().zip(b).position(|(a, b)| a != b).map_or(-1, |index| index as isize);
-    }
-    let equal = a.as_chunks::<BLOCK>().0.iter().zip(b.as_chunks().0).take_while(|(a, b)| a == b).count() * BLOCK;
-    let mut at = equal.min(count - 8);
-    loop {
-        match word(a, at) ^ word(b, at) {
-            0 if at == count - 8 => return -1,
-            0 => at = (at + 8).min(count - 8),
-            difference => return (at + difference.trailing_zeros() as usize / 8) as isize,
-        }
-    }
-}
-
-/// How many of the leading items have none of the bits of `mask`.
-#[inline(always)]
-fn leading_without<T: Copy + Default + PartialEq + std::ops::BitOr<Output = T> + std::ops::BitAnd<Output = T>>(
-    items: &[T],
-    mask: T,
-) -> usize {
-    let is_clear = |item: T| item & mask == T::default();
-    let blocks = items.as_chunks::<BLOCK>().0.iter();
-    let whole =
-        blocks.take_while(|block| is_clear(block.iter().fold(T::default(), |all, &item| all | item))).count() * BLOCK;
-    whole + items[whole..].iter().take_while(|&&item| is_clear(item)).count()
+    arrays::mismatch(a, b).map_or(-1, |index| index as isize)
 }
 
 extern "C" fn count_positives(bytes: *const u8, count: u32) -> u32 {
     // SAFETY: the range is readable.
-    leading_without(unsafe { from_raw_parts(bytes, count as usize) }, 0x80) as u32
+    text::leading_ascii(unsafe { from_raw_parts(bytes, count as usize) }) as u32
 }
 
 extern "C" fn index_of_byte(bytes: *const u8, from: u32, to: u32, byte: i32) -> i32 {
     // SAFETY: the range is readable.
-    let found = unsafe { libc::memchr(bytes.add(from as usize).cast(), byte, (to - from) as usize) };
-    if found.is_null() { -1 } else { (found as usize - bytes as usize) as i32 }
+    let bytes = unsafe { from_raw_parts(bytes.add(from as usize), (to - from) as usize) };
+    text::find_byte(bytes, byte as u8).map_or(-1, |index| (from as usize + index) as i32)
 }
 
 extern "C" fn inflate(bytes: *const u8, chars: *mut u16, count: u32) {
     // SAFETY: the ranges lie in different arrays.
     let (bytes, chars) = unsafe { (from_raw_parts(bytes, count as usize), from_raw_parts_mut(chars, count as usize)) };
-    chars.iter_mut().zip(bytes).for_each(|(char, &byte)| *char = byte.into());
+    text::inflate(bytes, chars);
 }
 
 extern "C" fn compress(chars: *const u16, bytes: *mut u8, count: u32, greatest: u32) -> u32 {
     // SAFETY: the ranges lie in different arrays.
     let (chars, bytes) = unsafe { (from_raw_parts(chars, count as usize), from_raw_parts_mut(bytes, count as usize)) };
-    let fitting = leading_without(chars, !(greatest as u16));
-    bytes.iter_mut().zip(&chars[..fitting]).for_each(|(byte, &char)| *byte = char as u8);
-    fitting as u32
+    text::compress(chars, bytes, greatest as u16) as u32
 }
 
 /// `ArraysSupport.vectorizedHashCode`, where the code of `boolean` stands for unsigned bytes.
 extern "C" fn hash(array: usize, from: u32, count: u32, initial: u32, code: u32) -> u32 {
-    fn over<T: Copy + Into<i32>>(array: usize, from: u32, count: u32, initial: u32) -> u32 {
+    fn over<T: arrays::Hashed>(array: usize, from: u32, count: u32, initial: u32) -> u32 {
         let first = Ref::from_address(array).field::<T>(array_base(0)).wrapping_add(from as usize);
         // SAFETY: the library has checked the range.
-        let (blocks, rest) = unsafe { from_raw_parts(first, count as usize) }.as_chunks::<4>();
-        let add = |hash: u32, &item: &T| hash.wrapping_mul(31).wrapping_add(item.into() as u32);
-        let add_block =
-            |hash: u32, block: &[T; 4]| hash.wrapping_mul(31_u32.pow(4)).wrapping_add(block.iter().fold(0, add));
-        rest.iter().fold(blocks.iter().fold(initial, add_block), add)
+        T::hash(unsafe { from_raw_parts(first, count as usize) }, initial)
     }
     let over = match Kind::PRIMITIVES[(code - Kind::Boolean as u32) as usize] {
         Kind::Boolean => over::<u8>,

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use carafe_heap::map::{CODE, Span};
 use carafe_jit::runtime::Stub;
-use carafe_jit::tables::Tables;
+use carafe_jit::tables::{Hint, Tables};
 use carafe_jit::{Compiled, Compiler, Processor};
 use parking_lot::Mutex;
 
@@ -248,10 +248,10 @@ pub fn pack(compiler: &mut Compiler, all: &mut [Compiled]) -> io::Result<&'stati
 
 /// The code that holds an address of the code span. None for a stub.
 #[inline]
-pub fn find(pc: usize) -> Option<Code> {
+pub fn find(pc: usize, hint: &Hint) -> Option<Code> {
     match archived() {
         Some(index) if pc < index.end as usize => {
-            Some(index.methods[index.starts.partition_point(|&start| start as usize <= pc).checked_sub(1)?])
+            Some(index.methods[hint.partition_point(&index.starts, |&start| start as usize <= pc).checked_sub(1)?])
         }
         _ => piece_at(pc).map(|piece| piece.code),
     }

@@ -61,7 +61,7 @@ pub fn forget_unloaded() {
         if method.holder.is_unloaded() {
             return false;
         }
-        for profile in &history.profile {
+        if let Some(profile) = &history.profile {
             for row in profile.shape.class_cells().map(|cell| &profile.cells[cell..cell + 2]) {
                 if P::<Class>::from_address(row[0].load(Relaxed)).is_some_and(|class| class.is_unloaded()) {
                     row.iter().for_each(|cell| cell.store(0, Relaxed));
@@ -72,7 +72,7 @@ pub fn forget_unloaded() {
         history.loops.retain(|entry| !entry.code.is_some_and(is_dead));
         history.exits.clear();
         let slot = method.slot;
-        if space::find(slot.entry.load(Relaxed) as usize).is_some_and(is_dead) {
+        if space::find(slot.entry.load(Relaxed) as usize, &Default::default()).is_some_and(is_dead) {
             history.optimized_size = None;
             history.profiling.map_or(Level::Interpreted, |_| Level::Profiling).set(slot);
             slot.entry.store(history.profiling.map_or(EntrySlot::INTERPRETED, |code| code.entry), Relaxed);

@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use carafe_heap::Ref;
 use carafe_heap::map::CODE;
-use carafe_jit::tables::{Catch, Site};
+use carafe_jit::tables::{Catch, Hint, Site};
 
 use super::space::{self, Code};
 use super::{arch, listing};
@@ -15,6 +15,9 @@ use crate::thread::Thread;
 
 /// Marks a return address that is really that of a faulting instruction.
 pub const FAULT: usize = 1 << 63;
+
+/// By a hash of a return address, where its code and its site were found.
+static HINTS: [[Hint; 2]; 1024] = [const { [Hint::new(), Hint::new()] }; 1024];
 
 /// What a frame pointer points at.
 #[derive(Clone, Copy)]
@@ -59,8 +62,9 @@ impl Iterator for Activations {
             }
             self.0 = Link::at(fp);
             // A call may be the last instruction of its code.
-            if let Some(code) = space::find(pc - usize::from(!is_fault)) {
-                let site = code.tables().site(pc as u32 - code.start, is_fault);
+            let [code_hint, site_hint] = &HINTS[(pc ^ pc >> 9) % HINTS.len()];
+            if let Some(code) = space::find(pc - usize::from(!is_fault), code_hint) {
+                let site = code.tables().site(pc as u32 - code.start, is_fault, site_hint);
                 return Some(Activation { fp, code, site: site.unwrap_or_else(|| lost(code, pc)) });
             }
         }
@@ -69,7 +73,10 @@ impl Iterator for Activations {
 
 #[cold]
 fn lost(code: Code, pc: usize) -> ! {
-    fatal(format_args!("the compiled code of {} has failed at {pc:#x}", listing::name_of(code.method())))
+    let (name, first) = (listing::name_of(code.method()), pc.saturating_sub(48).max(code.start as usize));
+    // SAFETY: the bytes are code, which is followed by its tables.
+    let bytes = unsafe { std::slice::from_raw_parts(first as *const u8, pc + 8 - first) };
+    fatal(format_args!("the compiled code of {name} has failed at {pc:#x}; from {first:#x} it is {bytes:02x?}"))
 }
 
 /// Visits the activations between an exit record and the record before it.

@@ -4,7 +4,9 @@
 mod support;
 
 mod agents;
+mod archive;
 mod carafectl;
+mod compiler;
 mod install;
 mod launcher;
 mod native;

@@ -224,13 +224,18 @@ impl Builder<'_> {
     }
 
     fn branch(&mut self, condition: Condition, target: u32) -> Step {
+        let counts = self.edge_counts(2).map(|counts| [counts[0], counts[1]]);
+        counts.inspect(|counts| self.observe_frequency(counts[0] as f32 + counts[1] as f32));
+        self.thread(condition, &|builder, own| builder.branch_on(own, target, counts, own != condition))
+    }
+
+    fn branch_on(&mut self, condition: Condition, target: u32, counts: Option<[u32; 2]>, is_threaded: bool) -> Step {
         let targets = [target, self.scope().next_bci];
         let mut probability = 0.5;
-        if let Some(&[taken, skipped]) = self.edge_counts(2).as_deref() {
-            self.observe_frequency(taken as f32 + skipped as f32);
+        if let Some([taken, skipped]) = counts {
             probability = (taken as f32 + 0.01) / (taken as f32 + skipped as f32 + 0.02);
             let one_sided = taken.min(skipped) == 0 && taken.max(skipped) >= CONVINCING;
-            if one_sided && self.settle(condition).is_err() && self.may_guess(Reason::Unreached) {
+            if one_sided && (is_threaded || self.settle(condition).is_err()) && self.may_guess(Reason::Unreached) {
                 self.guess(condition.negate_if(taken == 0), Reason::Unreached)?;
                 return self.goto(targets[usize::from(taken == 0)]);
             }
@@ -268,9 +273,8 @@ impl Builder<'_> {
         self.graph.switches.push(keys);
         self.emit(Op::Switch(self.graph.switches.len() as u32 - 1), Ty::Void, &[key]);
         let share = |edge: usize| counts.as_ref().zip(total).map(|(counts, total)| counts[edge] as f32 / total);
-        let (frequency, even) = (self.frequency(), 1.0 / targets.len() as f32);
-        let paths: Vec<_> =
-            (0..targets.len()).map(|edge| self.successor(frequency * share(edge).unwrap_or(even))).collect();
+        let even = 1.0 / targets.len() as f32;
+        let paths: Vec<_> = (0..targets.len()).map(|edge| self.successor(share(edge).unwrap_or(even))).collect();
         for (edge, path) in paths.into_iter().enumerate() {
             self.path = path;
             self.count_edge(edge as u32);

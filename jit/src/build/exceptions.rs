@@ -1,11 +1,11 @@
 //! Exceptions: from where they are raised to the handler that takes them, across inlined methods.
 
 use super::flow::Flow;
-use super::{Builder, Step, Stop};
-use crate::ir::{Null, Op, Ty, Value};
-use crate::profile;
+use super::{Builder, Scope, Step, Stop};
+use crate::ir::{Null, Op, Ty, Type, Value};
 use crate::runtime::Helper;
 use crate::tables::Reason;
+use crate::{Budget, profile};
 
 /// How likely a call is to throw.
 const RARE: f32 = 1e-5;
@@ -38,8 +38,8 @@ impl Builder<'_> {
         let value = self.emit(op, ty, args);
         if self.is_covered() {
             self.emit(Op::Try, Ty::Void, &[]);
-            let normal = self.successor(self.frequency());
-            self.path = self.successor(self.frequency() * RARE);
+            let normal = self.successor(1.0);
+            self.path = self.successor(RARE);
             let exception = self.emit(Op::Caught, Ty::Ref, &[]);
             self.graph[exception].known.non_null = true;
             let outcome = self.throw(exception, self.scopes.len());
@@ -52,6 +52,12 @@ impl Builder<'_> {
     /// Ends the path with a call of a helper that always throws.
     pub(super) fn throw_with(&mut self, thrower: Helper, args: &[Value]) -> Step {
         let args = if matches!(thrower, Helper::ThrowNull | Helper::ThrowDivide) { &[] } else { args };
+        let is_caught_here = self.request.budget == Budget::Full && self.is_covered();
+        if let Some(class) = self.vm.thrown_by(thrower).filter(|_| is_caught_here) {
+            let exception = self.emit_fallible(Op::Exception(thrower, class), Ty::Ref, args);
+            self.graph[exception].known = Type::exactly(class);
+            return self.throw(exception, self.scopes.len());
+        }
         self.emit_throwing(Op::Helper(thrower), Ty::Void, args)?;
         self.emit(Op::Unreachable, Ty::Void, &[]);
         Err(Stop::Dead)
@@ -77,9 +83,22 @@ impl Builder<'_> {
         self.push(exception);
         let scope = &self.scopes[catcher];
         match scope.flow.nodes[scope.node].dispatch {
-            Some(node) => self.goto_node(catcher, node),
+            Some(node) => self.goto_node(catcher, self.sure_handler(catcher, node, exception).unwrap_or(node)),
             None => self.unwind(catcher),
         }
+    }
+
+    /// The handler of a dispatching node that takes an exception whose class is known.
+    fn sure_handler(&self, depth: usize, node: usize, exception: Value) -> Option<usize> {
+        let (Scope { method, flow, .. }, thrown) = (&self.scopes[depth], self.type_of(exception).exact_class()?);
+        for handler in flow.nodes[node].handlers.iter().filter(|_| self.request.budget == Budget::Full) {
+            if handler.catch_type == 0 || self.vm.is_subtype(thrown, self.vm.caught_class(*method, handler.catch_type)?)
+            {
+                return Some(flow.node_at(handler.handler.into()))
+                    .filter(|&it| flow.nodes[it].rank > flow.nodes[node].rank);
+            }
+        }
+        None
     }
 
     /// Ends the path, on which an exception leaves the synchronized method at `depth`.

@@ -6,12 +6,20 @@ use super::{Builder, Path, Step};
 use crate::Budget;
 use crate::intrinsic::Form;
 use crate::ir::{Access, Binary, Check, Condition, Null, Op, Order, Place, Ty, Type, Unary, Value};
-use crate::runtime::{Helper, ObjectLayout, Routine};
+use crate::runtime::{Helper, Library, ObjectLayout, Routine};
 use crate::tables::Reason;
 use crate::vm::{ClassId, Known, KnownField, MethodId, MethodInfo};
 
 /// How likely the common case is.
-pub const USUALLY: f32 = 0.9999;
+const USUALLY: f32 = 0.9999;
+
+/// Where an intrinsic sends all but its common case.
+pub enum Others {
+    /// To the interpreter.
+    Exit,
+    /// Along these paths to a call.
+    Call(Vec<Path>),
+}
 
 impl Builder<'_> {
     /// Carries out the method if it is an intrinsic that applies, and tells whether it did.
@@ -20,17 +28,14 @@ impl Builder<'_> {
             return Ok(false);
         };
         self.note_call(method, "intrinsic");
-        let (mut others, mut done) = (Vec::new(), Vec::new());
+        let may_leave = !matches!(form, Form::IdentityHash | Form::Clone) && self.may_guess(Reason::Intrinsic);
+        let (mut others, mut done) = (if may_leave { Others::Exit } else { Others::Call(Vec::new()) }, Vec::new());
         let outcome = self.common_case(form, info, args, &mut others).map(|result| self.push(result));
         self.collect(outcome, &mut done)?;
-        let may_leave = !others.is_empty()
-            && form != Form::IdentityHash
-            && form != Form::Clone
-            && self.may_guess(Reason::Intrinsic);
-        let outcome = self.join(others).and_then(|()| {
-            if may_leave { Err(self.exit(Reason::Intrinsic)) } else { self.call_slot(method, info, args) }
-        });
-        self.collect(outcome, &mut done)?;
+        if let Others::Call(paths) = others {
+            let outcome = self.join(paths).and_then(|()| self.call_slot(method, info, args));
+            self.collect(outcome, &mut done)?;
+        }
         self.join(done).map(|()| true)
     }
 
@@ -44,6 +49,7 @@ impl Builder<'_> {
                 .map(|class| self.vm.class(class))
                 .is_some_and(|class| !class.is_abstract && class.kind == Kind::Reference && class.component.is_none()),
             Form::IsConstant => self.request.budget == Budget::Full,
+            Form::Box(kind) => self.request.budget == Budget::Full && self.vm.box_cache(kind).is_some(),
             Form::Referent | Form::RefersTo => self.vm.known_field(KnownField::Referent).is_some(),
             Form::IsInstance | Form::IsAssignableFrom | Form::NewArray => {
                 is_roomy && self.vm.known_field(KnownField::MirrorClass).is_some()
@@ -69,12 +75,20 @@ impl Builder<'_> {
         }
     }
 
-    pub(super) fn require_nonzero(&mut self, value: Value, others: &mut Vec<Path>) -> Step {
-        let is_zero = self.is_zero(value);
-        self.require(!is_zero, USUALLY, others)
+    /// Goes on with the common case, in which the condition is true.
+    pub(super) fn expect(&mut self, condition: Condition, others: &mut Others) -> Step {
+        match others {
+            Others::Exit => self.guess(condition, Reason::Intrinsic),
+            Others::Call(paths) => self.require(condition, USUALLY, paths),
+        }
     }
 
-    fn common_case(&mut self, form: Form, info: &MethodInfo, args: &[Value], others: &mut Vec<Path>) -> Step<Value> {
+    pub(super) fn expect_nonzero(&mut self, value: Value, others: &mut Others) -> Step {
+        let is_zero = self.is_zero(value);
+        self.expect(!is_zero, others)
+    }
+
+    fn common_case(&mut self, form: Form, info: &MethodInfo, args: &[Value], others: &mut Others) -> Step<Value> {
         let (ty, layout) = (Ty::of(info.result), self.vm.layout());
         Ok(match form {
             Form::KeepAlive => self.emit(Op::KeepAlive, Ty::Void, args),
@@ -85,12 +99,12 @@ impl Builder<'_> {
             Form::Unary(op) => self.unary(op, ty, args[0]),
             Form::Binary(op) => {
                 if matches!(op, Binary::UnsignedDiv | Binary::UnsignedRem) {
-                    self.require_nonzero(args[1], others)?;
+                    self.expect_nonzero(args[1], others)?;
                 }
                 self.binary(op, args[0], args[1])
             }
             Form::Exact(op) => {
-                self.require(!Condition::new(Check::Overflows(op), args[0], args[1]), USUALLY, others)?;
+                self.expect(!Condition::new(Check::Overflows(op), args[0], args[1]), others)?;
                 self.binary(op, args[0], args[1])
             }
             Form::Fma => self.emit(Op::Fma, ty, args),
@@ -105,26 +119,33 @@ impl Builder<'_> {
             }
             Form::CheckIndex => {
                 let zero = self.graph.constant(ty, 0);
-                self.require(!Condition::new(Check::Less, args[1], zero), USUALLY, others)?;
-                self.require(Condition::new(Check::Below, args[0], args[1]), USUALLY, others)?;
+                self.expect(!Condition::new(Check::Less, args[1], zero), others)?;
+                self.expect(Condition::new(Check::Below, args[0], args[1]), others)?;
                 args[0]
             }
             Form::IsConstant => self.graph.int(self.graph[args[0]].op.is_constant().into()),
             Form::GetClass => self.mirror_of(args[0]),
+            Form::Box(kind) => {
+                let cache = self.constant(self.vm.box_cache(kind).expect("the intrinsic applies"));
+                let least = self.graph.constant(Ty::of(kind), if kind == Kind::Char { 0 } else { -128 });
+                let boxed = self.emit_fallible(Op::Box(info.holder), Ty::Ref, &[args[0], cache, least]);
+                self.graph[boxed].known = Type::exactly(info.holder);
+                boxed
+            }
             Form::IdentityHash => {
-                self.require_nonzero(args[0], others)?;
+                self.expect_nonzero(args[0], others)?;
                 let status =
                     Access { order: Order::Opaque, ..Access::plain(Kind::Int, ObjectLayout::STATUS, Place::Any) };
                 let (status, shift) = (self.load(status, &args[..1]), self.graph.int(layout.object.hash_shift as i32));
                 let hash = self.binary(Binary::Ushr, status, shift);
-                self.require_nonzero(hash, others)?;
+                self.expect_nonzero(hash, others)?;
                 hash
             }
             Form::Clone => {
                 let thread = self.emit(Op::Thread, Ty::Long, &[]);
                 let copy = self.emit(Op::Routine(Routine::Clone), Ty::Ref, &[thread, args[0]]);
                 self.graph[copy].known = Type { non_null: false, ..self.type_of(args[0]) };
-                self.require_nonzero(copy, others)?;
+                self.expect_nonzero(copy, others)?;
                 copy
             }
             Form::CurrentThread => {
@@ -138,7 +159,7 @@ impl Builder<'_> {
             Form::NanoTime => self.emit(Op::Routine(Routine::NanoTime), Ty::Long, &[]),
             Form::IsInstance => self.dynamic_instance_of(args[0], args[1])?,
             Form::IsAssignableFrom => {
-                self.require_nonzero(args[1], others)?;
+                self.expect_nonzero(args[1], others)?;
                 let is_subtype = Condition::new(Check::Subtype, self.class_in(args[1]), self.class_in(args[0]));
                 self.truth(is_subtype)
             }
@@ -161,6 +182,24 @@ impl Builder<'_> {
             Form::CompareAndSet(kind) => self.compare_and_set(kind, &args[1..]),
             Form::Fence(fence) => self.emit(Op::Fence(fence), Ty::Void, &[]),
             Form::Text(text) => self.text_routine(text, args, others)?,
+            Form::Library(routine) => self.substitute(routine, ty, args, others)?,
+        })
+    }
+
+    fn substitute(&mut self, routine: Library, ty: Ty, args: &[Value], others: &mut Others) -> Step<Value> {
+        let as_bits =
+            |&arg: &Value| if self.graph[arg].ty == Ty::Double { self.unary(Unary::Bits, Ty::Long, arg) } else { arg };
+        let args: Vec<Value> = args.iter().map(as_bits).collect();
+        let answer = self.emit(Op::Library(routine), if ty == Ty::Ref { ty } else { Ty::Long }, &args);
+        if ty == Ty::Double {
+            return Ok(self.unary(Unary::Bits, ty, answer));
+        }
+        let refusal = if ty == Ty::Ref { self.graph.null() } else { self.graph.long(Library::DECLINED) };
+        self.expect(!Condition::new(Check::Equal, answer, refusal), others)?;
+        Ok(match ty {
+            Ty::Void => Value::NONE,
+            Ty::Int => self.unary(Unary::Convert, ty, answer),
+            _ => answer,
         })
     }
 
@@ -208,17 +247,17 @@ impl Builder<'_> {
         self.join(paths).map(|()| self.pop())
     }
 
-    fn reflective_array(&mut self, component: Value, length: Value, others: &mut Vec<Path>) -> Step<Value> {
+    fn reflective_array(&mut self, component: Value, length: Value, others: &mut Others) -> Step<Value> {
         let zero = self.graph.int(0);
-        self.require(!Condition::new(Check::Less, length, zero), USUALLY, others)?;
+        self.expect(!Condition::new(Check::Less, length, zero), others)?;
         if let Some(class) = self.mirrored(component).and_then(|class| self.vm.array_of(class)) {
             return Ok(self.new_array(class, length));
         }
-        self.require_nonzero(component, others)?;
+        self.expect_nonzero(component, others)?;
         let (class, layout) = (self.class_in(component), self.vm.layout().class);
         let state = self.pointer(class, layout.state);
         let class = self.load(Access::plain(Kind::Int, layout.state_array, Place::Any), &[state]);
-        self.require_nonzero(class, others)?;
+        self.expect_nonzero(class, others)?;
         let class = self.as_address(class);
         let array = self.emit_fallible(Op::Helper(Helper::NewArray), Ty::Ref, &[class, length]);
         self.graph[array].known.non_null = true;

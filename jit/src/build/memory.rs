@@ -4,7 +4,7 @@ use carafe_classfile::Kind;
 
 use super::{Builder, Fact, Step};
 use crate::ir::{Access, Check, Condition, Null, Op, Order, Place, Ty, Type, Value};
-use crate::runtime::{Helper, ObjectLayout};
+use crate::runtime::Helper;
 use crate::tables::Reason;
 use crate::vm::{ClassId, FieldInfo};
 
@@ -29,7 +29,7 @@ impl Builder<'_> {
             Order::Plain
         };
         let (base, offset) = object.map_or_else(|| (self.graph.long(field.offset), 0), |object| (object, field.offset));
-        (Access { kind: field.kind, offset: offset as i32, place: Place::Field(field.id), order }, base)
+        (Access { offset: offset as i32, order, ..Access::of_field(field) }, base)
     }
 
     /// Resolves a field instruction, and checks its object or initialises its class.
@@ -56,6 +56,9 @@ impl Builder<'_> {
                 self.stable.insert(value);
             }
             return value;
+        }
+        if let Some(boxed) = object.filter(|&object| matches!(self.graph[object].op, Op::Box(_))) {
+            return self.graph[boxed].args[0];
         }
         let stored = self.path.facts.iter().rev().find_map(|fact| match *fact {
             Fact::Field { object: holder, offset, value, .. } if (Some(holder), offset) == (object, field.offset) => {
@@ -85,7 +88,7 @@ impl Builder<'_> {
         self.emit(Op::Store(access), Ty::Void, &[base, value]);
         self.path.forget_fields(Some(field.offset));
         if matches!(self.graph[base].op, Op::New(_)) && access.order == Order::Plain {
-            self.path.learn(Fact::Field { object: base, offset: field.offset, value, lasting: field.is_trusted });
+            self.path.learn(Fact::Field { object: base, offset: field.offset, value, lasting: field.is_set_once });
         }
     }
 
@@ -118,7 +121,7 @@ impl Builder<'_> {
             self.stable.insert(element);
             return Ok(element);
         }
-        let value = self.load(element(kind), &[array, index]);
+        let value = self.load(Access::element(kind), &[array, index]);
         if kind == Kind::Reference {
             self.graph[value].known = self.instance_type(self.component_of(array));
         }
@@ -138,13 +141,13 @@ impl Builder<'_> {
                 value = self.select(holds_booleans, truth, value);
             }
         }
-        self.emit(Op::Store(element(kind)), Ty::Void, &[array, index, value]);
+        self.emit(Op::Store(Access::element(kind)), Ty::Void, &[array, index, value]);
         Ok(())
     }
 
     fn check_store(&mut self, array: Value, value: Value) -> Step {
         if self.graph.bits(value).is_some()
-            || self.graph[value].op == Op::Load(element(Kind::Reference)) && self.graph[value].args[0] == array
+            || self.graph[value].op == Op::Load(Access::element(Kind::Reference)) && self.graph[value].args[0] == array
         {
             return Ok(());
         }
@@ -198,9 +201,4 @@ impl Builder<'_> {
         self.graph[array].known = Type::exactly(class);
         array
     }
-}
-
-/// The access to an array's element, given the array and the index.
-pub fn element(kind: Kind) -> Access {
-    Access::plain(kind, ObjectLayout::elements(kind.bytes()), Place::Elements(kind))
 }

@@ -14,6 +14,7 @@ mod memory;
 mod path;
 mod premises;
 mod strings;
+mod threading;
 mod unsafe_access;
 
 use std::rc::Rc;
@@ -94,6 +95,7 @@ struct Builder<'a> {
     flows: FxHashMap<MethodId, Option<Rc<Flow>>>,
     /// The constant arrays whose elements are constants once set.
     stable: FxHashSet<Value>,
+    joins: FxHashMap<Block, threading::Join>,
     /// How many bytes of bytecode have been inlined at the builder's discretion.
     inlined: usize,
     log: &'a mut Vec<String>,
@@ -109,6 +111,7 @@ pub fn build(vm: &dyn Vm, request: &Request, log: &mut Vec<String>) -> Result<Gr
         scopes: Vec::new(),
         flows: FxHashMap::default(),
         stable: FxHashSet::default(),
+        joins: FxHashMap::default(),
         inlined: 0,
         log,
     };
@@ -316,7 +319,7 @@ impl Builder<'_> {
             self.emit_with_state(Op::LoopEntry, Ty::Void, &[]);
         }
         let block = self.graph.new_block(self.frequency() * 10.0);
-        self.graph.jump(self.path.block, block);
+        self.jump(self.path.block, block);
         self.path.block = block;
         self.path.forget_fields(None);
         if flow.is_irreducible {
@@ -364,7 +367,8 @@ impl Builder<'_> {
                 operands
                     .push(value.filter(|&value| self.graph[value].ty == self.graph[*phi].ty).ok_or(Stop::ILL_TYPED)?);
             }
-            self.graph.jump(path.block, header.block);
+            let block = header.block;
+            self.jump(path.block, block);
         } else {
             let dead = path.frame.locals.iter_mut().enumerate().filter(|local| !scope.flow.is_live(node, local.0));
             dead.for_each(|(_, value)| *value = Value::NONE);
@@ -386,11 +390,19 @@ impl Builder<'_> {
     fn emit(&mut self, op: Op, ty: Ty, args: &[Value]) -> Value {
         let at = self.scopes.last().map(|scope| scope.at).unwrap_or_default();
         let value = self.graph.node(op, ty, args, at);
+        self.graph[value].is_covered = self.is_covered();
         self.graph[self.path.block].nodes.push(value);
         if op.clobbers_memory() {
             self.path.forget_fields(None);
         }
         value
+    }
+
+    /// A jump may lie on either side of a handler's boundary, so it counts as covered if there is any.
+    fn jump(&mut self, from: Block, to: Block) {
+        let may_catch = |scope: &Scope| scope.info.is_synchronized || !scope.flow.body.handlers.is_empty();
+        let jump = self.graph.jump(from, to);
+        self.graph[jump].is_covered = self.scopes.iter().any(may_catch);
     }
 
     /// Emits a node that may leave for the interpreter, to run the current instruction again.

@@ -7,7 +7,7 @@ use crate::ir::{Block, Check, Condition, Null, Op, Ty, Type, Value};
 use crate::vm::ClassId;
 
 /// The most facts that a path remembers.
-const FACTS: usize = 48;
+const FACTS: usize = 96;
 
 /// The variables of one method. A wide value is followed by [`Value::NONE`].
 #[derive(Clone, Default)]
@@ -126,9 +126,10 @@ impl Builder<'_> {
         std::mem::replace(&mut self.path, Path::entry())
     }
 
-    /// A copy of the current path in a new successor block.
-    pub(super) fn successor(&mut self, frequency: f32) -> Path {
-        let block = self.graph.new_block(frequency);
+    /// A copy of the current path in a new successor block, which this share of its runs goes to.
+    pub(super) fn successor(&mut self, share: f32) -> Path {
+        let block = self.graph.new_block(self.frequency() * share);
+        self.graph[block].share = share;
         self.graph.link(self.path.block, block);
         Path { block, ..self.path.clone() }
     }
@@ -141,9 +142,7 @@ impl Builder<'_> {
             Err(condition) => condition,
         };
         self.emit(Op::Branch(condition.test), Ty::Void, &[condition.a, condition.b]);
-        let frequency = self.frequency();
-        let yes = self.successor(frequency * probability);
-        let no = self.successor(frequency * (1.0 - probability));
+        let (yes, no) = (self.successor(probability), self.successor(1.0 - probability));
         [(yes, condition), (no, !condition)].map(|(path, holds)| {
             self.path = path;
             self.assume(holds);
@@ -180,7 +179,7 @@ impl Builder<'_> {
         if paths.iter().any(|path| path.frame.locks != frame.locks || path.frame.stack.len() != frame.stack.len()) {
             return Err(Stop::UNBALANCED);
         }
-        paths.iter().for_each(|path| self.graph.jump(path.block, block));
+        paths.iter().for_each(|path| self.jump(path.block, block));
         for (index, value) in frame.locals.iter_mut().enumerate() {
             *value = self.merge(block, &paths, |frame| frame.locals[index]);
         }
@@ -199,6 +198,10 @@ impl Builder<'_> {
             _ => paths[1..].iter().all(|path| path.facts.contains(&fact)).then_some(fact),
         };
         self.path = Path { block, frame, facts: paths[0].facts.iter().filter_map(common).collect() };
+        if self.request.budget == crate::Budget::Full {
+            let facts = paths.into_iter().map(|path| path.facts).collect();
+            self.joins.insert(block, super::threading::Join { facts, scopes: self.graph.scopes.len() });
+        }
         Ok(())
     }
 
@@ -213,6 +216,8 @@ impl Builder<'_> {
             return Value::NONE;
         }
         let phi = self.graph.phi(block, ty, &values);
+        self.graph[phi].is_boolean =
+            ty == Ty::Int && values.iter().all(|&it| matches!(self.graph.range(it), (0.., ..=1)));
         if ty == Ty::Ref {
             let objects = paths.iter().zip(&values).filter(|(_, value)| self.graph.bits(**value).is_none());
             let mut known =

@@ -23,7 +23,8 @@ impl Builder<'_> {
         let is_type_test = matches!(instruction, Instruction::CheckCast(_) | Instruction::InstanceOf(_));
         let mut ask = || {
             if let Some(&object) = self.path.frame.stack.last().filter(|_| is_type_test) {
-                self.require_nonzero(object, &mut done)?;
+                let is_null = self.is_zero(object);
+                self.require(!is_null, 0.9, &mut done)?;
             }
             let address = self.graph.long(premise.address);
             let answer = self.emit_fallible(Op::Helper(Helper::Establish), Ty::Long, &[address]);

@@ -2,8 +2,8 @@
 
 use carafe_classfile::Kind;
 
-use super::intrinsics::USUALLY;
-use super::{Builder, Path, Step};
+use super::intrinsics::Others;
+use super::{Builder, Step};
 use crate::intrinsic::Text;
 use crate::ir::{Access, Binary, Check, Condition, Op, Place, Ty, Unary, Value};
 use crate::runtime::{ObjectLayout, Routine};
@@ -29,13 +29,13 @@ impl Builder<'_> {
     }
 
     /// Goes on if the array, whose elements have `element` bytes, has `count` units from the range's start.
-    fn require_range(&mut self, range: Range, element: u32, count: Value, others: &mut Vec<Path>) -> Step {
-        self.require_nonzero(range.array, others)?;
+    fn require_range(&mut self, range: Range, element: u32, count: Value, others: &mut Others) -> Step {
+        self.expect_nonzero(range.array, others)?;
         let (length, shift) = (self.length(range.array), self.graph.int((range.unit / element).ilog2() as i32));
         let units = self.binary(Binary::Ushr, length, shift);
         let (units, start, count) = (self.scaled(units, 1), self.scaled(range.start, 1), self.scaled(count, 1));
         let end = self.binary(Binary::Add, start, count);
-        self.require(!Condition::new(Check::Below, units, end), USUALLY, others)
+        self.expect(!Condition::new(Check::Below, units, end), others)
     }
 
     fn address(&mut self, range: Range) -> Value {
@@ -45,12 +45,12 @@ impl Builder<'_> {
         self.emit(Op::Address, Ty::Long, &[range.array, offset])
     }
 
-    pub(super) fn array_copy(&mut self, args: &[Value], others: &mut Vec<Path>) -> Step<Value> {
+    pub(super) fn array_copy(&mut self, args: &[Value], others: &mut Others) -> Step<Value> {
         let kind = self.primitive_elements(args[0]).filter(|&kind| self.primitive_elements(args[2]) == Some(kind));
         let Some(unit) = kind.map(Kind::bytes) else {
             let thread = self.emit(Op::Thread, Ty::Long, &[]);
             let done = self.emit(Op::Routine(Routine::ArrayCopy), Ty::Int, &[&[thread], args].concat());
-            return self.require_nonzero(done, others).map(|()| Value::NONE);
+            return self.expect_nonzero(done, others).map(|()| Value::NONE);
         };
         let [from, to] = [0, 2].map(|index| Range { array: args[index], start: args[index + 1], unit });
         self.require_range(from, unit, args[4], others)?;
@@ -59,17 +59,17 @@ impl Builder<'_> {
         Ok(self.emit(Op::Routine(Routine::Move), Ty::Void, &operands))
     }
 
-    pub(super) fn text_routine(&mut self, text: Text, args: &[Value], others: &mut Vec<Path>) -> Step<Value> {
+    pub(super) fn text_routine(&mut self, text: Text, args: &[Value], others: &mut Others) -> Step<Value> {
         let range = |index: usize, unit| Range { array: args[index], start: args[index + 1], unit };
         let char_in_bytes = Access::plain(Kind::Char, ObjectLayout::elements(1), Place::Elements(Kind::Byte));
         Ok(match text {
             // The library checks the index of these two itself.
             Text::GetChar => {
-                self.require_nonzero(args[0], others)?;
+                self.expect_nonzero(args[0], others)?;
                 self.load(char_in_bytes, args)
             }
             Text::PutChar => {
-                self.require_nonzero(args[0], others)?;
+                self.expect_nonzero(args[0], others)?;
                 self.emit(Op::Store(char_in_bytes), Ty::Void, args)
             }
             Text::Equals => self.equal_bytes(args[0], args[1], others)?,
@@ -82,7 +82,7 @@ impl Builder<'_> {
                 self.unary(Unary::Convert, Ty::Int, index)
             }
             Text::Hash => {
-                self.require_nonzero(args[0], others)?;
+                self.expect_nonzero(args[0], others)?;
                 self.emit(Op::Routine(Routine::Hash), Ty::Int, args)
             }
             Text::CountPositives => {
@@ -93,8 +93,8 @@ impl Builder<'_> {
             Text::IndexOfByte => {
                 let (whole, limit) = (Range { start: self.graph.int(0), ..range(0, 1) }, self.graph.int(256));
                 self.require_range(whole, 1, args[3], others)?;
-                self.require(Condition::new(Check::Below, args[1], limit), USUALLY, others)?;
-                self.require(!Condition::new(Check::Below, args[3], args[2]), USUALLY, others)?;
+                self.expect(Condition::new(Check::Below, args[1], limit), others)?;
+                self.expect(!Condition::new(Check::Below, args[3], args[2]), others)?;
                 let operands = [self.address(whole), args[2], args[3], args[1]];
                 self.emit(Op::Routine(Routine::IndexOfByte), Ty::Int, &operands)
             }
@@ -117,9 +117,9 @@ impl Builder<'_> {
         })
     }
 
-    fn equal_bytes(&mut self, a: Value, b: Value, others: &mut Vec<Path>) -> Step<Value> {
-        self.require_nonzero(a, others)?;
-        self.require_nonzero(b, others)?;
+    fn equal_bytes(&mut self, a: Value, b: Value, others: &mut Others) -> Step<Value> {
+        self.expect_nonzero(a, others)?;
+        self.expect_nonzero(b, others)?;
         let (length, zero, mut paths) = (self.length(a), self.graph.int(0), Vec::new());
         let same_length = Condition::new(Check::Equal, length, self.length(b));
         let outcome = self.require(same_length, 0.5, &mut paths).map(|()| {

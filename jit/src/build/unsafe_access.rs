@@ -12,7 +12,8 @@ impl Builder<'_> {
         let known = self.type_of(base);
         let offset =
             u32::try_from(self.graph.bits(offset)?).ok().filter(|_| order == Order::Plain && known.non_null)?;
-        self.vm.field_at(known.class?, offset).filter(|field| field.kind == kind && !field.is_volatile)
+        let mut fields = self.vm.instance_fields(known.class?).into_iter();
+        fields.find(|field| (field.offset, field.kind) == (offset, kind) && !field.is_volatile)
     }
 
     pub(super) fn unsafe_get(&mut self, kind: Kind, order: Order, base: Value, offset: Value) -> Value {

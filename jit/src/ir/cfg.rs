@@ -79,7 +79,7 @@ impl Cfg {
         }
     }
 
-    fn common_dominator(&self, mut a: Block, mut b: Block) -> Block {
+    pub fn common_dominator(&self, mut a: Block, mut b: Block) -> Block {
         while a != b {
             if self.rank[a] > self.rank[b] { a = self.dominator[a] } else { b = self.dominator[b] }
         }
@@ -97,6 +97,7 @@ impl Cfg {
                 self.is_irreducible = true;
                 continue;
             }
+            self.is_irreducible |= graph[header].preds.len() > work.len() + 1;
             let number = Some(self.loops.len() as u32);
             let parent = std::mem::replace(&mut self.innermost[header], number).map(|parent| parent as usize);
             let mut blocks = vec![header];
@@ -122,7 +123,7 @@ impl Cfg {
         self.rank[block]
     }
 
-    /// The immediate dominator; for the entry, itself.
+    /// The immediate dominator. That of a loop's header is the one block that leads to it from outside.
     pub fn dominator(&self, block: Block) -> Block {
         self.dominator[block]
     }

@@ -9,7 +9,18 @@ impl Graph {
     /// An existing value that equals the pure operation.
     pub fn fold(&mut self, op: Op, ty: Ty, args: &[Value]) -> Option<Value> {
         match op {
-            Op::Binary(binary) if !ty.is_float() => self.fold_binary(binary, ty, args[0], args[1]),
+            Op::Binary(binary) if matches!(ty, Ty::Int | Ty::Long) => self.fold_binary(binary, ty, args[0], args[1]),
+            Op::Binary(binary) if ty == Ty::Double => {
+                let [a, b] = [self.bits(args[0])?, self.bits(args[1])?].map(|bits| f64::from_bits(bits as u64));
+                let result = match binary {
+                    Binary::Add => a + b,
+                    Binary::Sub => a - b,
+                    Binary::Mul => a * b,
+                    Binary::Div => a / b,
+                    _ => return None,
+                };
+                Some(self.constant(ty, result.to_bits() as i64))
+            }
             Op::Unary(unary) => self.fold_unary(unary, ty, args[0]),
             Op::Compare(_) if self[args[0]].ty == Ty::Long => {
                 let order = self.bits(args[0])?.cmp(&self.bits(args[1])?);
@@ -20,6 +31,26 @@ impl Graph {
             Op::Length => matches!(self[args[0]].op, Op::NewArray(_)).then(|| self[args[0]].args[0]),
             _ => None,
         }
+    }
+
+    /// Puts an integer operation in its usual form: a constant comes last, is added rather than subtracted, and is
+    /// combined with that of a like operation before it.
+    pub fn normalize(&mut self, value: Value) {
+        use Binary::*;
+        let (Op::Binary(mut op), ty @ (Ty::Int | Ty::Long)) = (self[value].op, self[value].ty) else { return };
+        let (mut a, mut b) = (self[value].args[0], self[value].args[1]);
+        let commutes = matches!(op, Add | Mul | And | Or | Xor | Min | Max);
+        if commutes && self.bits(a).is_some() {
+            (a, b) = (b, a);
+        } else if let (Sub, Some(bits)) = (op, self.bits(b)) {
+            (op, b) = (Add, self.constant(ty, bits.wrapping_neg()));
+        }
+        if matches!(op, Mul | And | Or | Xor) && self[a].op == Op::Binary(op) && self.bits(b).is_some() {
+            let (inner, constant) = (self[a].args[0], self[a].args[1]);
+            (a, b) =
+                self.bits(constant).and_then(|_| self.fold_binary(op, ty, constant, b)).map_or((a, b), |b| (inner, b));
+        }
+        (self[value].op, self[value].args) = (Op::Binary(op), [a, b][..].into());
     }
 
     fn fold_binary(&mut self, op: Binary, ty: Ty, a: Value, b: Value) -> Option<Value> {
@@ -50,6 +81,8 @@ impl Graph {
                 return Some(a);
             }
             (Sub | Xor, ..) if a == b => 0,
+            (Sub, ..) if self[a].op == Op::Binary(Add) && self[a].args[1] == b => return Some(self[a].args[0]),
+            (Sub, ..) if self[a].op == Op::Binary(Add) && self[a].args[0] == b => return Some(self[a].args[1]),
             (And | Or | Min | Max, ..) if a == b => return Some(a),
             _ => return None,
         };
@@ -61,7 +94,7 @@ impl Graph {
         let Some(x) = self.bits(a) else {
             return match (op, self[a].op) {
                 (Unary::Narrow(kind), _) => self.lies_in(a, range_of(kind).0, range_of(kind).1).then_some(a),
-                (Unary::Bits, Op::Unary(Unary::Bits)) => Some(self[a].args[0]),
+                (Unary::Neg, Op::Unary(Unary::Neg)) | (Unary::Bits, Op::Unary(Unary::Bits)) => Some(self[a].args[0]),
                 (Unary::Convert, Op::Unary(Unary::Convert | Unary::ZeroExtend))
                     if (from, ty) == (Ty::Long, Ty::Int) =>
                 {

@@ -4,6 +4,7 @@
 
 mod cfg;
 mod fold;
+mod liveness;
 mod op;
 mod print;
 
@@ -15,6 +16,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 pub use cfg::{Cfg, Loop};
+pub use liveness::Liveness;
 pub use op::*;
 
 use crate::tables::Position;
@@ -59,8 +61,12 @@ pub struct Node {
     pub at: Position,
     /// What holds of a reference wherever it is used.
     pub known: Type,
-    /// The result of a call is 0 or 1.
+    /// Its value is 0 or 1.
     pub is_boolean: bool,
+    /// An exception here could not simply leave the compiled frame.
+    pub is_covered: bool,
+    /// It is in no block, and is computed wherever an exit needs it.
+    pub is_lazy: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -72,6 +78,8 @@ pub struct BlockData {
     pub succs: SmallVec<[Block; 2]>,
     /// How often it runs for each invocation.
     pub frequency: f32,
+    /// If its predecessor has other successors: the share of that block's runs that come here.
+    pub share: f32,
 }
 
 /// What the interpreter needs to take over one frame.
@@ -122,6 +130,7 @@ impl std::ops::Not for Condition {
     }
 }
 
+#[derive(Clone)]
 pub struct Graph {
     pub nodes: PrimaryMap<Value, Node>,
     pub blocks: PrimaryMap<Block, BlockData>,
@@ -156,20 +165,16 @@ impl Graph {
 
     /// A node that is in no block yet.
     pub fn node(&mut self, op: Op, ty: Ty, args: &[Value], at: Position) -> Value {
-        self.nodes.push(Node { op, ty, args: args.into(), state: None, at, known: Type::default(), is_boolean: false })
+        let (state, known, is_boolean, is_covered, is_lazy) = Default::default();
+        self.nodes.push(Node { op, ty, args: args.into(), state, at, known, is_boolean, is_covered, is_lazy })
     }
 
     fn interned(&mut self, op: Op, ty: Ty) -> Value {
-        let node = Node {
-            op,
-            ty,
-            args: Operands::new(),
-            state: None,
-            at: Position::default(),
-            known: Type::default(),
-            is_boolean: false,
-        };
-        *self.constants.entry((op, ty)).or_insert_with(|| self.nodes.push(node))
+        self.constants.get(&(op, ty)).copied().unwrap_or_else(|| {
+            let node = self.node(op, ty, &[], Position::default());
+            self.constants.insert((op, ty), node);
+            node
+        })
     }
 
     /// A constant. The bits of a 32-bit type are kept sign-extended.
@@ -236,16 +241,45 @@ impl Graph {
         nodes.insert(nodes.len() - 1, value);
     }
 
+    pub fn emit_in(&mut self, block: Block, op: Op, ty: Ty, args: &[Value], at: Position) -> Value {
+        let value = self.node(op, ty, args, at);
+        self.append(block, value);
+        value
+    }
+
+    /// The value of a pure operation, which is added to `block` unless it folds.
+    pub fn compute_in(&mut self, block: Block, op: Op, ty: Ty, args: &[Value], at: Position) -> Value {
+        self.fold(op, ty, args).unwrap_or_else(|| self.emit_in(block, op, ty, args, at))
+    }
+
+    /// Moves the nodes from `index` on, and the successors, to a new block.
+    pub fn split(&mut self, block: Block, index: usize) -> Block {
+        let rest = self.new_block(self[block].frequency);
+        self[rest].nodes = self[block].nodes.split_off(index);
+        self.move_successors(block, rest);
+        rest
+    }
+
+    pub fn move_successors(&mut self, from: Block, to: Block) {
+        let succs = std::mem::take(&mut self[from].succs);
+        for &succ in &succs {
+            let index = self.pred_index(succ, from);
+            self[succ].preds[index] = to;
+        }
+        self[to].succs = succs;
+    }
+
     pub fn link(&mut self, from: Block, to: Block) {
         self[from].succs.push(to);
         self[to].preds.push(from);
     }
 
     /// Ends `from` with a jump.
-    pub fn jump(&mut self, from: Block, to: Block) {
+    pub fn jump(&mut self, from: Block, to: Block) -> Value {
         let jump = self.node(Op::Jump, Ty::Void, &[], Position::default());
         self[from].nodes.push(jump);
         self.link(from, to);
+        jump
     }
 
     pub fn phi(&mut self, block: Block, ty: Ty, args: &[Value]) -> Value {

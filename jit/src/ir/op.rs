@@ -2,9 +2,9 @@
 
 use carafe_classfile::Kind;
 
-use crate::runtime::{Helper, Routine};
+use crate::runtime::{Helper, Library, ObjectLayout, Routine};
 use crate::tables::Reason;
-use crate::vm::{ClassId, ObjectId};
+use crate::vm::{ClassId, FieldInfo, ObjectId};
 
 /// The machine type of a value. Addresses of metadata are `Long`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -14,6 +14,8 @@ pub enum Ty {
     Float,
     Double,
     Ref,
+    /// 128 bits, in lanes of this kind.
+    Vector(Kind),
     Void,
 }
 
@@ -108,6 +110,10 @@ pub enum Unary {
     Bits,
     /// Truncates an `Int` to a smaller kind, and extends it again.
     Narrow(Kind),
+    /// A vector with the value in each lane.
+    Splat,
+    /// Combines the lanes of a vector.
+    Reduce(Binary),
 }
 
 /// How a type test treats null.
@@ -141,6 +147,13 @@ pub enum Check {
     Overflows(Binary),
 }
 
+impl Check {
+    /// Whether it takes no branch to answer, and reads no object.
+    pub fn is_simple(self) -> bool {
+        !matches!(self, Check::Instance(_) | Check::Subtype | Check::Storable | Check::Assumed)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Test {
     pub check: Check,
@@ -163,8 +176,17 @@ pub enum Place {
     Fixed,
     Field(u32),
     Elements(Kind),
+    /// The elements of any array.
+    Arrays,
     /// Anything.
     Any,
+}
+
+impl Place {
+    /// Whether a write to this place may change `other`.
+    pub fn affects(self, other: Place) -> bool {
+        self == other || self == Place::Arrays && matches!(other, Place::Elements(_))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -190,6 +212,15 @@ pub struct Access {
 impl Access {
     pub fn plain(kind: Kind, offset: i32, place: Place) -> Access {
         Access { kind, offset, place, order: Order::Plain }
+    }
+
+    pub fn of_field(field: &FieldInfo) -> Access {
+        Access::plain(field.kind, field.offset as i32, Place::Field(field.id))
+    }
+
+    /// The access to an array's element, given the array and the index.
+    pub fn element(kind: Kind) -> Access {
+        Access::plain(kind, ObjectLayout::elements(kind.bytes()), Place::Elements(kind))
     }
 }
 
@@ -246,10 +277,14 @@ pub enum Op {
     /// Uses its operands, and does nothing.
     KeepAlive,
 
-    /// This and the next three leave with their frame state, if they have one, when they fail.
+    /// This and the next five leave with their frame state, if they have one, when they fail.
     New(ClassId),
     NewArray(ClassId),
+    /// (value, array of shared boxes, least value in that): what `valueOf` gives.
+    Box(ClassId),
     Initialize(ClassId),
+    /// The exception that a helper would throw. A handler that ignores it never has it made.
+    Exception(Helper, ClassId),
     Helper(Helper),
     /// (entry slot, arguments...)
     Call,
@@ -258,6 +293,8 @@ pub enum Op {
     /// As `Call`, but past the method's compiled code.
     CallVm,
     Routine(Routine),
+    /// The arguments of a method of the class library, with each `double` as its bits.
+    Library(Library),
     /// (object, bytes): an address within an object, for the routine that follows with no safepoint between.
     Address,
     Lock,
@@ -300,12 +337,27 @@ impl Op {
         }
     }
 
+    /// Whether it is pure, and safe whatever its operands are.
+    pub fn is_harmless(self) -> bool {
+        match self {
+            Op::Binary(op) => !matches!(op, Binary::Div | Binary::Rem | Binary::UnsignedDiv | Binary::UnsignedRem),
+            Op::Select(test) => test.check.is_simple(),
+            _ => matches!(self, Op::Unary(_) | Op::Fma | Op::Compare(_)),
+        }
+    }
+
+    pub fn access(self) -> Option<Access> {
+        if let Op::Load(access) | Op::Store(access) = self { Some(access) } else { None }
+    }
+
     /// Whether it may go if nothing uses its value.
     pub fn is_removable(self) -> bool {
         match self {
             Op::Load(access) => access.order == Order::Plain,
-            Op::Phi | Op::Param(_) | Op::Caught | Op::Address | Op::New(_) => true,
-            Op::Routine(routine) => !writes_memory(routine),
+            Op::Phi | Op::Param(_) | Op::Caught | Op::Address | Op::New(_) | Op::Box(_) | Op::Exception(..) => true,
+            Op::Routine(routine) => routine.is_query(),
+            Op::Library(routine) => !routine.writes,
+            Op::Publish => crate::arch::IS_STRONGLY_ORDERED,
             _ => self.is_pure(),
         }
     }
@@ -313,7 +365,8 @@ impl Op {
     /// Whether the collector may run in it.
     pub fn is_safepoint(self) -> bool {
         use Op::*;
-        self.is_call() || matches!(self, New(_) | NewArray(_) | Initialize(_) | Helper(_) | Lock | Poll | Tick)
+        self.is_call()
+            || matches!(self, New(_) | NewArray(_) | Initialize(_) | Helper(_) | Exception(..) | Lock | Poll | Tick)
     }
 
     /// Whether it calls a Java method.
@@ -326,7 +379,8 @@ impl Op {
         match self {
             Op::Load(access) => matches!(access.order, Order::Ordered | Order::Volatile),
             Op::Store(access) => access.place == Place::Any || access.order == Order::Volatile,
-            Op::Routine(routine) => writes_memory(routine),
+            Op::Routine(routine) => routine == Routine::NanoTime,
+            Op::Library(routine) => routine.writes,
             Op::Atomic(..) | Op::Fence(_) | Op::Initialize(_) | Op::Helper(_) => true,
             _ => self == Op::Lock || self.is_call(),
         }
@@ -336,12 +390,8 @@ impl Op {
     pub fn written(self) -> Option<Place> {
         match self {
             Op::Store(access) => Some(access.place),
+            Op::Routine(routine) if !routine.is_query() => Some(Place::Arrays),
             _ => None,
         }
     }
-}
-
-fn writes_memory(routine: Routine) -> bool {
-    use Routine::*;
-    !matches!(routine, IsSubtype | FloatRemainder | DoubleRemainder | Mismatch | CountPositives | IndexOfByte | Hash)
 }

@@ -72,6 +72,7 @@ impl Printer<'_> {
                 format!("{verb}{order} {}+{}", access.kind.name(), access.offset)
             }
             Op::New(class) => format!("New {}", self.vm.class_name(class)),
+            Op::Box(class) => format!("Box {}", self.vm.class_name(class)),
             Op::NewArray(class) => format!("NewArray {}", self.vm.class_name(class)),
             Op::Initialize(class) => format!("Initialize {}", self.vm.class_name(class)),
             Op::CallInterface(class, index) => format!("CallInterface {}#{index}", self.vm.class_name(class)),
@@ -79,6 +80,7 @@ impl Printer<'_> {
             Op::ProfileType(_) => "ProfileType".into(),
             op => format!("{op:?}"),
         };
+        let name = if let Ty::Vector(_) = node.ty { format!("Vector {name}") } else { name };
         let result = if node.ty == Ty::Void { String::new() } else { format!("{} = ", self.value(value)) };
         let operands: String = node.args.iter().map(|&arg| format!(" {}", self.value(arg))).collect();
         format!("{result}{name}{operands}")

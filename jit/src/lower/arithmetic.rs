@@ -11,11 +11,20 @@ use crate::ir::{Binary, Node, Op, Ty, Unary};
 impl Lowerer<'_> {
     pub(super) fn arithmetic(&mut self, node: &Node, ty: Type) -> Value {
         let args = self.get_all(&node.args);
+        let constant =
+            node.args.last().and_then(|&last| self.graph.bits(last)).filter(|&bits| ty.is_int() && bits >= 2);
         match node.op {
+            Op::Binary(Binary::Mul) if let Some(factor) = constant => self.e.multiply_by(args[0], factor),
+            Op::Binary(op @ (Binary::Div | Binary::Rem)) if let Some(divisor) = constant => {
+                let is_natural = node.ty == Ty::Int && self.graph.range(node.args[0]).0 >= 0;
+                let quotient = self.e.divide_by(args[0], divisor, is_natural);
+                let whole = (op == Binary::Rem).then(|| self.e.multiply_by(quotient, divisor));
+                whole.map_or(quotient, |whole| self.e.ins().isub(args[0], whole))
+            }
             Op::Binary(Binary::Div) if ty.is_int() && self.may_be_minus_one(node.args[1]) => {
                 self.divide(args[0], args[1])
             }
-            Op::Binary(op) if ty.is_int() => self.integer(op, args[0], args[1]),
+            Op::Binary(op) if ty.lane_type().is_int() => self.integer(op, args[0], args[1]),
             Op::Binary(op) => self.float(op, args[0], args[1]),
             Op::Unary(op) => self.unary(op, args[0], ty),
             Op::Compare(nan) => self.compare(args[0], args[1], nan),
@@ -87,9 +96,9 @@ impl Lowerer<'_> {
         let from = self.e.type_of(a);
         let ins = self.e.ins();
         match op {
-            Unary::Neg if ty.is_int() => ins.ineg(a),
+            Unary::Neg if ty.lane_type().is_int() => ins.ineg(a),
             Unary::Neg => ins.fneg(a),
-            Unary::Abs if ty.is_int() => ins.iabs(a),
+            Unary::Abs if ty.lane_type().is_int() => ins.iabs(a),
             Unary::Abs => ins.fabs(a),
             Unary::Sqrt => ins.sqrt(a),
             Unary::Floor => ins.floor(a),
@@ -101,6 +110,15 @@ impl Lowerer<'_> {
             Unary::ReverseBytes => ins.bswap(a),
             Unary::ZeroExtend => ins.uextend(ty, a),
             Unary::Bits => self.recast(a, ty),
+            Unary::Splat => {
+                let lane = if ty.lane_type() == from { a } else { ins.ireduce(ty.lane_type(), a) };
+                self.e.ins().splat(ty, lane)
+            }
+            Unary::Reduce(op) => {
+                let lanes: Vec<_> =
+                    (0..from.lane_count()).map(|lane| self.e.ins().extractlane(a, lane as u8)).collect();
+                lanes.into_iter().reduce(|a, b| self.integer(op, a, b)).expect("a vector has lanes")
+            }
             Unary::Convert => match (from.is_int(), ty.is_int(), ty.bits() > from.bits()) {
                 (true, true, true) => ins.sextend(ty, a),
                 (true, true, false) => ins.ireduce(ty, a),

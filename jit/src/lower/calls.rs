@@ -37,6 +37,8 @@ impl Lowerer<'_> {
         }
         let stub = match node.op {
             Op::Routine(routine) => return self.e.call_routine(routine, &args, ty),
+            Op::Library(routine) => return self.e.call_function(routine.index(), &args, ty),
+            Op::Exception(thrower, class) => return self.exception(value, thrower, class, &args),
             Op::ProfileType(cells) => {
                 let cells = self.e.long(cells);
                 return self.e.call_stub(Stub::Fast(Fast::ProfileType), &[cells, args[0]], None);
@@ -53,6 +55,25 @@ impl Lowerer<'_> {
         let result = self.safepoint(value, Callee::Stub(stub), &args, ty);
         self.residence.fresh = matches!(node.op, Op::New(_) | Op::NewArray(_)).then_some(value);
         result
+    }
+
+    /// Has `thrower` leave its exception pending, and takes it. Any other that comes of that goes to the interpreter.
+    fn exception(
+        &mut self,
+        value: Value,
+        thrower: Helper,
+        class: ClassId,
+        args: &[clif::Value],
+    ) -> Option<clif::Value> {
+        self.safepoint(value, Callee::Stub(Stub::Call(thrower)), args, None);
+        let pending = self.e.thread_field(I32, self.e.layout.thread.exception);
+        let exception = self.e.decompress(pending);
+        let found = self.e.load(I32, exception, 0);
+        let differs = self.e.ins().icmp_imm_u(IntCC::NotEqual, found, i64::from(class.0));
+        self.exit_if(differs, self.graph[value].state?, Reason::Failed);
+        let (null, thread) = (self.e.int(0), self.e.thread());
+        self.e.store(null, thread, self.e.layout.thread.exception);
+        Some(exception)
     }
 
     fn call_java(&mut self, value: Value) -> Option<clif::Value> {
@@ -133,8 +154,8 @@ impl Lowerer<'_> {
             let left = self.e.bump(slot, layout.slot_counter, -1);
             (Helper::Tick, self.e.ins().icmp_imm_s(IntCC::SignedLessThan, left, 0))
         } else {
-            let (limit, pointer) = (self.e.thread_field(I64, layout.thread.limit), self.e.ins().get_stack_pointer(I64));
-            (Helper::Poll, self.e.ins().icmp(IntCC::UnsignedLessThan, pointer, limit))
+            let limit = self.e.thread_field(I32, layout.thread.limit + 4);
+            (Helper::Poll, self.e.ins().icmp_imm_s(IntCC::SignedLessThan, limit, 0))
         };
         self.e.branch(is_due, slow, done);
         self.e.enter(slow);
@@ -148,7 +169,12 @@ impl Lowerer<'_> {
     }
 
     fn exit_if_set(&mut self, thread_field: i32, state: StateId, reason: Reason) {
-        let (flag, exit, next) = (self.e.thread_field(I32, thread_field), self.e.cold_block(), self.e.block());
+        let flag = self.e.thread_field(I32, thread_field);
+        self.exit_if(flag, state, reason);
+    }
+
+    fn exit_if(&mut self, flag: clif::Value, state: StateId, reason: Reason) {
+        let (exit, next) = (self.e.cold_block(), self.e.block());
         self.e.branch(flag, exit, next);
         self.e.enter(exit);
         self.exit(state, reason);
@@ -167,7 +193,7 @@ impl Lowerer<'_> {
         let live = &plan.across[&value];
         let visiting = || live.iter().filter(|&number| !plan.homed.contains(number));
         for number in visiting() {
-            let reference = self.get(plan.references[number]);
+            let reference = self.get(plan.liveness.references[number]);
             self.spill(number, reference);
         }
         let tested = node.state.filter(|_| node.op != Op::Tick);
@@ -184,7 +210,7 @@ impl Lowerer<'_> {
         }
         self.residence.fresh = None;
         visiting().chain(self.residence.loaded.clone().iter()).for_each(|number| self.reload(number));
-        if let Some(state) = tested {
+        if let Some(state) = tested.filter(|_| !matches!(node.op, Op::Exception(..))) {
             self.exit_if_set(self.e.layout.thread.exception, state, Reason::Failed);
         }
         result
@@ -240,7 +266,7 @@ impl Lowerer<'_> {
         let (returned, landing) = (self.e.block(), self.target(handler));
         let result = ty.map(|ty| self.e.builder.append_block_param(returned, ty)).map(|_| BlockArg::TryCallRet(0));
         self.e.builder.append_block_param(landing, I64);
-        self.entries[handler] = Some(Residence { loaded: self.plan.empty(), fresh: None });
+        self.entries[handler] = Some(Residence { loaded: self.plan.liveness.empty(), fresh: None });
         let dfg = &mut self.e.builder.func.dfg;
         let normal = BlockCall::new(returned, result, &mut dfg.value_lists);
         let caught =
@@ -273,7 +299,8 @@ impl Lowerer<'_> {
         let area = &mut self.e.builder.func.sized_stack_slots[self.sites.area];
         area.size = area.size.max(places.next.next_multiple_of(8));
         let exit = Exit { reason, throws: graph.states[state].throws, frames, objects };
-        let stub = Callee::Stub(Stub::Call(Helper::Deoptimize));
+        let stub =
+            Callee::Stub(Stub::Call(if self.request.osr.is_some() { Helper::LeaveLoop } else { Helper::Deoptimize }));
         let result = self.call_at(graph.states[state].at, Detail::Exit(exit), stub, &[], self.result);
         self.leave_with(result);
     }
@@ -284,8 +311,7 @@ impl Lowerer<'_> {
             return known.1;
         }
         let node = &self.graph[value];
-        let home =
-            self.plan.numbers[value].map(|number| number as usize).filter(|&number| self.plan.homed.contains(number));
+        let home = self.plan.liveness.number(value).filter(|&number| self.plan.homed.contains(number));
         let location = match (node.op, home) {
             (Op::Const(bits), _) => {
                 return Location::Bits(if node.ty.is_wide() { bits as u64 } else { u64::from(bits as u32) });

@@ -1,6 +1,6 @@
 //! Tests, as guards, branches and selections.
 
-use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
+use cranelift_codegen::ir::condcodes::{CondCode, FloatCC, IntCC};
 use cranelift_codegen::ir::types::{I8, I32, I64};
 use cranelift_codegen::ir::{self as clif, InstBuilder};
 
@@ -21,33 +21,45 @@ pub struct Prepared {
 impl Lowerer<'_> {
     pub(super) fn prepare(&mut self, node: Value) -> Prepared {
         let condition = self.graph.condition(node).expect("the node has a condition");
-        let b = self.get(condition.b);
-        let a = if condition.test.check == Check::Assumed { b } else { self.get(condition.a) };
+        let is_class_test = matches!(condition.test.check, Check::Instance(_));
+        let b = self.get(if is_class_test { condition.a } else { condition.b });
+        let a = if condition.test.check == Check::Assumed || is_class_test { b } else { self.get(condition.a) };
         Prepared { condition, a, b }
     }
 
-    /// A value that is not zero if the check, before negation, is true. None if that takes branches.
-    fn flag(&mut self, Prepared { condition, a, b }: Prepared) -> Option<clif::Value> {
+    /// A value that is not zero if the check's answer, before negation, is `wanted`. None if that takes branches.
+    fn flag(&mut self, Prepared { condition, a, b }: Prepared, wanted: bool) -> Option<clif::Value> {
+        let (int, float) = (
+            |code: IntCC| if wanted { code } else { code.complement() },
+            |code: FloatCC| if wanted { code } else { code.complement() },
+        );
         let ins = self.e.ins();
         Some(match condition.test.check {
-            Check::Equal => ins.icmp(IntCC::Equal, a, b),
-            Check::Less => ins.icmp(IntCC::SignedLessThan, a, b),
-            Check::Below => ins.icmp(IntCC::UnsignedLessThan, a, b),
-            Check::FloatEqual => ins.fcmp(FloatCC::Equal, a, b),
-            Check::FloatLess => ins.fcmp(FloatCC::LessThan, a, b),
-            Check::FloatLessOrEqual => ins.fcmp(FloatCC::LessThanOrEqual, a, b),
-            Check::Overflows(Binary::Add) => ins.sadd_overflow(a, b).1,
-            Check::Overflows(Binary::Sub) => ins.ssub_overflow(a, b).1,
-            Check::Overflows(_) => ins.smul_overflow(a, b).1,
+            Check::Equal => ins.icmp(int(IntCC::Equal), a, b),
+            Check::Less => ins.icmp(int(IntCC::SignedLessThan), a, b),
+            Check::Below => ins.icmp(int(IntCC::UnsignedLessThan), a, b),
+            Check::FloatEqual => ins.fcmp(float(FloatCC::Equal), a, b),
+            Check::FloatLess => ins.fcmp(float(FloatCC::LessThan), a, b),
+            Check::FloatLessOrEqual => ins.fcmp(float(FloatCC::LessThanOrEqual), a, b),
+            Check::Overflows(op) => {
+                let overflows = match op {
+                    Binary::Add => ins.sadd_overflow(a, b).1,
+                    Binary::Sub => ins.ssub_overflow(a, b).1,
+                    _ => ins.smul_overflow(a, b).1,
+                };
+                if wanted { overflows } else { self.e.ins().bxor_imm_u(overflows, 1) }
+            }
             Check::Assumed => {
                 let byte = self.e.load(I8, b, 0);
-                self.e.ins().icmp_imm_u(IntCC::Equal, byte, 0)
+                self.e.ins().icmp_imm_u(int(IntCC::Equal), byte, 0)
             }
             Check::Instance(_) | Check::Subtype | Check::Storable => return None,
         })
     }
 
-    pub(super) fn branch_on(&mut self, test: Prepared, yes: clif::Block, no: clif::Block) {
+    /// Cranelift lays a branch's second target out next, so that is made the likelier one.
+    pub(super) fn branch_on(&mut self, test: Prepared, yes: clif::Block, no: clif::Block, is_likely: bool) {
+        let is_likely = is_likely != test.condition.test.negated;
         let Prepared { condition, a, b } = test;
         let (yes, no) = if condition.test.negated { (no, yes) } else { (yes, no) };
         let flag = match condition.test.check {
@@ -56,7 +68,7 @@ impl Lowerer<'_> {
                     self.e.leave_if(a, false, if null == Null::Passes { yes } else { no });
                 }
                 let target = self.graph.class_id(condition.b).expect("the class is a constant");
-                return self.branch_on_instance(a, target, yes, no);
+                return self.branch_on_instance(a, target, yes, no, is_likely);
             }
             Check::Subtype => {
                 self.e.leave_if_compare(IntCC::Equal, a, b, yes);
@@ -69,7 +81,11 @@ impl Lowerer<'_> {
                 }
                 self.e.ask(Fast::Storable, &[a, b])
             }
-            _ => self.flag(test).expect("the check is simple"),
+            Check::Overflows(_) => self.flag(test, true).expect("the check is simple"),
+            _ => {
+                let flag = self.flag(test, !is_likely).expect("the check is simple");
+                return if is_likely { self.e.branch(flag, no, yes) } else { self.e.branch(flag, yes, no) };
+            }
         };
         self.e.branch(flag, yes, no);
     }
@@ -83,7 +99,14 @@ impl Lowerer<'_> {
         self.e.leave_if_compare(IntCC::Equal, component, class, yes);
     }
 
-    fn branch_on_instance(&mut self, object: clif::Value, target: ClassId, yes: clif::Block, no: clif::Block) {
+    fn branch_on_instance(
+        &mut self,
+        object: clif::Value,
+        target: ClassId,
+        yes: clif::Block,
+        no: clif::Block,
+        is_likely: bool,
+    ) {
         let info = self.vm.class(target);
         let flag = if info.is_leaf || info.display_index.is_some() {
             let found = match info.display_index.filter(|_| !info.is_leaf) {
@@ -93,6 +116,10 @@ impl Lowerer<'_> {
                 }
                 None => self.e.load(I32, object, 0),
             };
+            if is_likely {
+                let differs = self.e.ins().icmp_imm_u(IntCC::NotEqual, found, i64::from(target.0));
+                return self.e.branch(differs, no, yes);
+            }
             self.e.ins().icmp_imm_u(IntCC::Equal, found, i64::from(target.0))
         } else {
             let (class, wanted) = (self.e.pointer(object, 0), self.e.long(target.0));
@@ -113,10 +140,10 @@ impl Lowerer<'_> {
     pub(super) fn select(&mut self, node: Value) -> clif::Value {
         let (test, args) = (self.prepare(node), &self.graph[node].args);
         let mut choices = self.get_all(&args[2..]);
-        let Some(flag) = self.flag(test) else {
+        let Some(flag) = self.flag(test, true) else {
             let (done, result) = self.e.block_with(self.e.type_of(choices[0]));
             let arms = [self.e.block(), self.e.block()];
-            self.branch_on(test, arms[0], arms[1]);
+            self.branch_on(test, arms[0], arms[1], false);
             for (arm, choice) in arms.into_iter().zip(choices) {
                 self.e.enter(arm);
                 self.e.jump(done, &[choice]);
@@ -147,7 +174,7 @@ impl Lowerer<'_> {
                 let state = data.state.expect("an exit has a frame state");
                 let known = self.exits.get(&(state, reason)).copied();
                 let exit = known.unwrap_or_else(|| self.e.cold_block());
-                self.branch_on(test, next, exit);
+                self.branch_on(test, next, exit, true);
                 if known.is_none() {
                     self.exits.insert((state, reason), exit);
                     self.e.builder.switch_to_block(exit);
@@ -156,7 +183,7 @@ impl Lowerer<'_> {
             }
             Failure::Throw(helper) => {
                 let failed = self.e.cold_block();
-                self.branch_on(test, next, failed);
+                self.branch_on(test, next, failed, true);
                 self.e.enter(failed);
                 let args = match (helper, graph.bits(test.condition.b)) {
                     (Helper::ThrowNull | Helper::ThrowDivide, _) => Vec::new(),

@@ -7,7 +7,7 @@ use cranelift_codegen::ir::{self as clif, AtomicRmwOp, InstBuilder, MemFlagsData
 use super::Lowerer;
 use super::emit::TRUSTED;
 use crate::arch::IS_STRONGLY_ORDERED;
-use crate::ir::{Access, Atomic, Binary, Fence, Node, Op, Order, Ty, Value};
+use crate::ir::{Access, Atomic, Fence, Node, Op, Order, Ty, Value};
 use crate::runtime::{Fast, ObjectLayout, Stub};
 
 /// An access this near to address zero is sure to fault.
@@ -22,8 +22,8 @@ impl Lowerer<'_> {
     pub(super) fn settle_null_check(&mut self, next: Value) {
         let (Some((object, _)), node) = (self.unchecked, &self.graph[next]) else { return };
         let waits = match node.op {
-            Op::Binary(op) => !matches!(op, Binary::Div | Binary::Rem | Binary::UnsignedDiv | Binary::UnsignedRem),
-            Op::Unary(_) | Op::Count(_) | Op::ProfileType(_) => true,
+            Op::Binary(_) | Op::Unary(_) => node.op.is_harmless(),
+            Op::Count(_) | Op::ProfileType(_) => true,
             Op::ClassOf | Op::Length => node.args[0] == object,
             Op::Load(access) => node.args[..] == [object] && access.offset < UNMAPPED,
             Op::Store(access) => node.args.len() == 2 && node.args[0] == object && access.offset < UNMAPPED,
@@ -58,6 +58,10 @@ impl Lowerer<'_> {
     pub(super) fn read(&mut self, node: &Node) -> clif::Value {
         let base = self.get(node.args[0]);
         match node.op {
+            Op::Load(access) if let (Ty::Vector(_), Some(ty)) = (node.ty, super::machine_type(node.ty)) => {
+                let (base, offset) = self.locate(access, &node.args);
+                self.e.load(ty, base, offset)
+            }
             Op::Load(access) => self.load(access, &node.args),
             Op::Pointer(offset) => self.e.pointer(base, offset),
             Op::Address => {
@@ -80,6 +84,10 @@ impl Lowerer<'_> {
         let value = match (access.order, access.kind) {
             (Order::Plain, Kind::Float) => self.e.ins().load(F32, flags, base, offset),
             (Order::Plain, Kind::Double) => self.e.ins().load(F64, flags, base, offset),
+            (Order::Plain, Kind::Reference) => {
+                let reference = self.e.ins().uload32(flags, base, offset);
+                return self.e.ins().ishl_imm_u(reference, ObjectLayout::SHIFT);
+            }
             (Order::Plain, kind) => self.e.ins().load(integer_type(kind), flags, base, offset),
             (_, kind) => {
                 let address = self.e.ins().iadd_imm_s(base, i64::from(offset));
@@ -92,7 +100,11 @@ impl Lowerer<'_> {
     /// A value as memory holds it.
     fn get_stored(&mut self, kind: Kind, value: Value) -> clif::Value {
         let value = if kind == Kind::Reference { self.get_compressed(value) } else { self.get(value) };
-        if kind.bytes() < 4 { self.e.ins().ireduce(integer_type(kind), value) } else { value }
+        if kind.bytes() < 4 && !self.e.type_of(value).is_vector() {
+            self.e.ins().ireduce(integer_type(kind), value)
+        } else {
+            value
+        }
     }
 
     /// The write barrier, for a store at `address` plus `offset`. A field's place in its object doesn't matter.

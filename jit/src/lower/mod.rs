@@ -3,12 +3,14 @@
 mod arithmetic;
 mod calls;
 mod conditions;
+mod division;
 mod emit;
 mod memory;
 mod references;
 mod sites;
 mod stubs;
 
+use carafe_classfile::Kind;
 use cranelift_codegen::ir::types::{F32, F64, I32, I64};
 use cranelift_codegen::ir::{self as clif, Function, InstBuilder, MemFlagsData, StackSlotData, StackSlotKind};
 use cranelift_codegen::isa::{CallConv, TargetFrontendConfig};
@@ -69,6 +71,9 @@ fn machine_type(ty: Ty) -> Option<clif::Type> {
         Ty::Long | Ty::Ref => Some(I64),
         Ty::Float => Some(F32),
         Ty::Double => Some(F64),
+        Ty::Vector(Kind::Float) => F32.by(4),
+        Ty::Vector(Kind::Double) => F64.by(2),
+        Ty::Vector(lane) => clif::Type::int_with_byte_size(lane.bytes() as u16)?.by(16 / lane.bytes()),
         Ty::Void => None,
     }
 }
@@ -90,7 +95,7 @@ pub fn method(
     let cfg = Cfg::of(graph);
     let plan = Plan::new(graph, &cfg, request.budget);
     let info = vm.method(request.method);
-    let arguments = if request.osr.is_some() { &[carafe_classfile::Kind::Long] } else { info.arguments };
+    let arguments = if request.osr.is_some() { &[Kind::Long] } else { info.arguments };
     let passed = arguments.iter().take(REGISTER_ARGUMENTS).filter_map(|&kind| passed_type(Ty::of(kind)));
     let (params, result): (Vec<_>, _) =
         (std::iter::once(I64).chain(passed).collect(), passed_type(Ty::of(info.result)));
@@ -111,7 +116,7 @@ pub fn method(
         values: SecondaryMap::with_capacity(graph.nodes.len()),
         parameters,
         result,
-        residence: Residence { loaded: plan.empty(), fresh: None },
+        residence: Residence { loaded: plan.liveness.empty(), fresh: None },
         entries: SecondaryMap::new(),
         block: Block::ENTRY,
         handler: None,
@@ -186,7 +191,7 @@ impl Lowerer<'_> {
 
     fn define(&mut self, value: Value, result: clif::Value) {
         self.values[value] = Some(result);
-        let Some(number) = self.plan.numbers[value].map(|number| number as usize) else { return };
+        let Some(number) = self.plan.liveness.number(value) else { return };
         if let Some(variable) = self.variables[number] {
             self.e.builder.def_var(variable, result);
         }
@@ -226,9 +231,8 @@ impl Lowerer<'_> {
                 }
             },
             (Op::Thread, _) => self.e.thread(),
-            _ => match self.plan.numbers[value]
-                .and_then(|number| Some((number as usize, self.variables[number as usize]?)))
-            {
+            _ if self.graph[value].is_lazy => self.lower_node(value).expect("a computation has a value"),
+            _ => match self.plan.liveness.number(value).and_then(|number| Some((number, self.variables[number]?))) {
                 Some((number, variable)) => {
                     if self.plan.homed.contains(number) && self.residence.loaded.insert(number) {
                         self.reload(number);
@@ -297,8 +301,9 @@ impl Lowerer<'_> {
             Op::Jump | Op::Try => self.jump(self.graph[self.block].succs[0]),
             Op::Branch(_) => {
                 let test = self.prepare(value);
-                let [yes, no] = [0, 1].map(|index| self.edge(self.graph[self.block].succs[index]));
-                self.branch_on(test, yes, no);
+                let succs = &self.graph[self.block].succs;
+                let [yes, no] = [0, 1].map(|index| self.edge(succs[index]));
+                self.branch_on(test, yes, no, self.cfg.rank(succs[0]) < self.cfg.rank(succs[1]));
             }
             Op::Switch(keys) => self.switch(node.args[0], &self.graph.switches[keys as usize]),
             Op::Return => {
@@ -326,7 +331,7 @@ impl Lowerer<'_> {
     fn jump(&mut self, to: Block) {
         let (graph, plan) = (self.graph, self.plan);
         for number in plan.preloaded.get(&to).iter().flat_map(|preloaded| preloaded.iter()) {
-            self.get(plan.references[number]);
+            self.get(plan.liveness.references[number]);
         }
         let index = graph.pred_index(to, self.block);
         let args: SmallVec<[_; 8]> = graph[to].phis.iter().map(|&phi| self.get(graph[phi].args[index])).collect();

@@ -57,15 +57,10 @@ fn join_blocks(graph: &mut Graph, blocks: &[Block]) {
             && graph[next].preds.len() == 1
             && graph[graph.terminator(block)].op == Op::Jump
         {
+            graph.move_successors(next, block);
             let absorbed = std::mem::take(&mut graph[next]);
-            for &succ in &absorbed.succs {
-                let index = graph.pred_index(succ, next);
-                graph[succ].preds[index] = block;
-            }
-            let data = &mut graph[block];
-            data.nodes.pop();
-            data.nodes.extend(absorbed.nodes);
-            data.succs = absorbed.succs;
+            graph[block].nodes.pop();
+            graph[block].nodes.extend(absorbed.nodes);
         }
     }
 }

@@ -1,11 +1,23 @@
 //! The passes. Each leaves the graph for [`clean`] to tidy.
 
+mod boxes;
 mod clean;
+mod escape;
+mod frequencies;
+mod loops;
 mod numbering;
+mod selects;
+mod sinking;
 mod verify;
 
+pub use boxes::expand_boxes;
 pub use clean::{clean, finish};
+pub use escape::remove_allocations;
+pub use frequencies::estimate_frequencies;
+pub use loops::{hoist, unroll};
 pub use numbering::number_values;
+pub use selects::convert_branches;
+pub use sinking::sink;
 pub use verify::verify;
 
 use cranelift_entity::SecondaryMap;

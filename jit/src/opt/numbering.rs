@@ -38,9 +38,13 @@ impl Effects {
     }
 
     pub fn spares(&self, place: Place) -> bool {
-        place == Place::Fixed || place != Place::Any && !self.everything && !self.places.contains(&place)
+        place == Place::Fixed
+            || place != Place::Any && !self.everything && !self.places.iter().any(|it| it.affects(place))
     }
 }
+
+/// Each entry holds in the blocks that its block dominates.
+type Scoped<K, V> = FxHashMap<K, SmallVec<[(Block, V); 2]>>;
 
 struct Numbering<'a> {
     graph: &'a mut Graph,
@@ -48,18 +52,20 @@ struct Numbering<'a> {
     cfg: &'a Cfg,
     block: Block,
     aliases: Aliases,
-    values: FxHashMap<(Op, Ty, Operands), SmallVec<[(Block, Value); 1]>>,
-    truths: FxHashMap<(Check, Value, Value), SmallVec<[(Block, bool); 2]>>,
+    values: Scoped<(Op, Ty, Operands), Value>,
+    truths: Scoped<(Check, Value, Value), bool>,
     memory: Vec<Content>,
+    /// The block's newest object while no other reference to it can exist, with the fields that are still zero.
+    untouched: Option<(Value, Vec<Access>)>,
 }
 
 pub fn number_values(graph: &mut Graph, vm: &dyn Vm) {
     let cfg = Cfg::of(graph);
-    let (aliases, values, truths) = Default::default();
-    let mut pass = Numbering { graph, vm, cfg: &cfg, block: Block::ENTRY, aliases, values, truths, memory: Vec::new() };
+    let (aliases, values, truths, memory, untouched) = Default::default();
+    let mut pass = Numbering { graph, vm, cfg: &cfg, block: Block::ENTRY, aliases, values, truths, memory, untouched };
     let mut memories = SecondaryMap::<Block, Vec<Content>>::new();
     for &block in &cfg.order {
-        pass.block = block;
+        (pass.block, pass.untouched) = (block, None);
         if block != Block::ENTRY && pass.graph[block].preds.is_empty() {
             std::mem::take(&mut pass.graph[block].succs)
                 .into_iter()
@@ -97,10 +103,16 @@ impl Numbering<'_> {
         self.aliases.resolve_operands(self.graph, value);
         let op = self.graph[value].op;
         if op.clobbers_memory() {
+            self.untouched = None;
             self.memory.clear();
+        } else if op.written() == Some(Place::Arrays) {
+            self.memory.retain(|content| !Place::Arrays.affects(content.access.place));
         }
         let same = match (op, self.graph.condition(value)) {
-            (_, Some(condition)) => return self.visit_test(value, condition),
+            (_, Some(condition)) => {
+                self.untouched = self.untouched.take().filter(|_| self.graph[value].ty != Ty::Ref);
+                return self.visit_test(value, condition);
+            }
             (Op::Switch(keys), _) => {
                 if let Some(key) = self.graph.bits(self.graph[value].args[0]) {
                     let case = self.graph.switches[keys as usize].iter().find(|case| i64::from(case.0) == key);
@@ -110,6 +122,10 @@ impl Numbering<'_> {
                 None
             }
             _ if op.is_pure() => self.number(value),
+            (Op::New(class), _) => {
+                self.untouched = Some((value, self.vm.instance_fields(class).iter().map(Access::of_field).collect()));
+                None
+            }
             (Op::Load(access), _) => self.load(value, access),
             (Op::Store(access), _) => return self.store(value, access),
             _ => None,
@@ -118,6 +134,7 @@ impl Numbering<'_> {
     }
 
     fn number(&mut self, value: Value) -> Option<Value> {
+        self.graph.normalize(value);
         let Node { op, ty, args, .. } = self.graph[value].clone();
         self.graph.fold(op, ty, &args).or_else(|| {
             let candidates = self.values.entry((op, ty, args)).or_default();
@@ -235,6 +252,16 @@ impl Numbering<'_> {
     fn store(&mut self, store: Value, access: Access) -> bool {
         let args = self.graph[store].args.clone();
         let (&value, operands) = args.split_last().expect("a store has a value");
+        if let Some((_, zeroed)) = self.untouched.as_mut().filter(|it| it.0 == operands[0])
+            && let Some(index) = zeroed.iter().position(|&field| field == access)
+        {
+            if self.graph.bits(value) == Some(0) {
+                return false;
+            }
+            zeroed.swap_remove(index);
+        } else if self.untouched.as_ref().is_some_and(|it| it.0 == value || access.order != Order::Plain) {
+            self.untouched = None;
+        }
         let graph = &*self.graph;
         let is_new = |value: Value| matches!(graph[value].op, Op::New(_) | Op::NewArray(_));
         let is_apart = |content: &Content| {

@@ -18,7 +18,7 @@ pub fn verify(graph: &Graph) -> Result<(), String> {
     let is_available = |value: Value, block: Block, index: usize| match places[value] {
         Some((home, at)) if home == block => at < index,
         Some((home, _)) => cfg.dominates(home, block),
-        None => graph[value].op.is_constant(),
+        None => graph[value].op.is_constant() || graph[value].is_lazy,
     };
     for &block in &cfg.order {
         let (data, rank) = (&graph[block], cfg.rank(block));

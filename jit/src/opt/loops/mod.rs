@@ -1,0 +1,115 @@
+//! The passes on loops.
+
+mod counted;
+mod hoisting;
+mod unrolling;
+mod vectors;
+
+use cranelift_entity::EntityRef;
+
+use self::counted::Counted;
+use crate::Vm;
+use crate::bits::Bits;
+use crate::ir::*;
+use crate::tables::Reason;
+
+/// One loop, while a pass works on it.
+struct Nest<'a> {
+    graph: &'a mut Graph,
+    vm: &'a dyn Vm,
+    cfg: &'a Cfg,
+    header: Block,
+    blocks: &'a [Block],
+    /// The block that leads to the header from outside.
+    preheader: Block,
+    /// The [`Op::LoopEntry`], if the loop may rely on checks made ahead of it.
+    entry: Option<Value>,
+    /// The values that are defined in the loop.
+    inside: Bits,
+}
+
+/// Shows `pass` each loop, the inner ones first.
+fn for_each_loop(graph: &mut Graph, vm: &dyn Vm, pass: impl Fn(&mut Nest, &Loop)) {
+    let cfg = Cfg::of(graph);
+    for each in cfg.loops.iter().rev().filter(|_| !cfg.is_irreducible) {
+        let (preheader, mut inside) = (cfg.dominator(each.header), Bits::new(graph.nodes.len()));
+        let values = each.blocks.iter().flat_map(|&block| graph[block].phis.iter().chain(&graph[block].nodes));
+        values.for_each(|value| _ = inside.insert(value.index()));
+        let place = graph[preheader].nodes.len().checked_sub(2);
+        let place = place.filter(|&place| graph[graph[preheader].nodes[place]].op == Op::LoopEntry);
+        let entry = place.map(|place| graph[preheader].nodes.remove(place));
+        let (header, blocks) = (each.header, &each.blocks[..]);
+        pass(&mut Nest { graph, vm, cfg: &cfg, header, blocks, preheader, entry, inside }, each);
+        entry.into_iter().for_each(|entry| graph.append(preheader, entry));
+    }
+}
+
+/// Moves out of each loop what does not change in it, and replaces its range checks by one ahead of it.
+pub fn hoist(graph: &mut Graph, vm: &dyn Vm) {
+    for_each_loop(graph, vm, |nest, each| {
+        nest.hoist_invariants();
+        nest.order_exit_test();
+        if let Some(counted) = Counted::of(nest) {
+            nest.remove_range_checks(&counted);
+            if each.is_innermost {
+                nest.remove_polls(&counted);
+            }
+        }
+    });
+}
+
+/// Puts loops that do several iterations at once ahead of each simple counted loop, which is left the remainder.
+pub fn unroll(graph: &mut Graph, vm: &dyn Vm) {
+    for_each_loop(graph, vm, |nest, each| {
+        if let Some(counted) = Counted::of(nest).filter(|it| each.blocks == [each.header, it.body]) {
+            nest.unroll(&counted);
+        }
+    });
+}
+
+impl Nest<'_> {
+    fn is_invariant(&self, value: Value) -> bool {
+        !self.inside.contains(value.index())
+    }
+
+    /// How many times the header runs for each entry to the loop.
+    fn trips(&self) -> f32 {
+        self.graph[self.header].frequency / self.graph[self.preheader].frequency.max(f32::MIN_POSITIVE)
+    }
+
+    fn runs_each_iteration(&self, block: Block) -> bool {
+        self.cfg.back_edges(self.graph, self.header).all(|latch| self.cfg.dominates(block, latch))
+    }
+
+    /// Whether a check ahead of the loop may leave for this reason.
+    fn may_guess(&self, reason: Reason) -> bool {
+        self.entry
+            .map(|entry| self.graph[entry].at)
+            .is_some_and(|at| !self.vm.has_failed(self.graph.scopes[usize::from(at.scope)].0, at.bci, reason))
+    }
+
+    /// Leaves ahead of the loop unless the condition holds.
+    fn guess(&mut self, Condition { test, a, b }: Condition, reason: Reason) {
+        let Node { at, state, .. } = self.graph[self.entry.expect("the loop may guess")];
+        let guard = self.graph.emit_in(self.preheader, Op::Guard(test, Failure::Exit(reason)), Ty::Void, &[a, b], at);
+        self.graph[guard].state = state;
+    }
+
+    /// Computes ahead of the loop.
+    fn compute(&mut self, op: Op, ty: Ty, args: &[Value]) -> Value {
+        self.graph.compute_in(self.preheader, op, ty, args, Default::default())
+    }
+
+    fn binary(&mut self, op: Binary, a: Value, b: Value) -> Value {
+        self.compute(Op::Binary(op), self.graph[a].ty, &[a, b])
+    }
+
+    fn binary_with(&mut self, op: Binary, a: Value, bits: i64) -> Value {
+        let b = self.graph.constant(self.graph[a].ty, bits);
+        self.binary(op, a, b)
+    }
+
+    fn widen(&mut self, value: Value) -> Value {
+        self.compute(Op::Unary(Unary::Convert), Ty::Long, &[value])
+    }
+}

@@ -1,0 +1,51 @@
+//! The functions of `java.lang.Math` that the C library computes faster than `StrictMath`, and within the one unit in
+//! the last place that Java allows. The library is opened at the first call, since that would delay every start.
+
+use std::ffi::CStr;
+use std::sync::LazyLock;
+
+type Unary = extern "C" fn(f64) -> f64;
+type Binary = extern "C" fn(f64, f64) -> f64;
+
+/// # Safety
+/// `F` must be the type of the function.
+unsafe fn function<F: Copy>(name: &CStr) -> F {
+    // SAFETY: the library is part of glibc, and stays open.
+    let address = unsafe { libc::dlsym(libc::dlopen(c"libm.so.6".as_ptr(), libc::RTLD_LAZY), name.as_ptr()) };
+    assert!(!address.is_null(), "libm.so.6 has no {name:?}");
+    // SAFETY: the caller vouches for the type.
+    unsafe { std::mem::transmute_copy(&address) }
+}
+
+macro_rules! unary {
+    ($($name:ident = $symbol:literal),*) => {$(
+        #[inline]
+        pub fn $name(x: f64) -> f64 {
+            // SAFETY: the function takes and gives a `double`.
+            static FUNCTION: LazyLock<Unary> = LazyLock::new(|| unsafe { function($symbol) });
+            canonical(FUNCTION(x))
+        }
+    )*};
+}
+
+unary!(sin = c"sin", cos = c"cos", tan = c"tan", exp = c"exp", log = c"log");
+
+#[inline]
+pub fn pow(base: f64, exponent: f64) -> f64 {
+    // SAFETY: the function takes two `double`s and gives one.
+    static FUNCTION: LazyLock<Binary> = LazyLock::new(|| unsafe { function(c"pow") });
+    if exponent == 2.0 {
+        base * base
+    } else if base.abs() == 1.0 && !exponent.is_finite() {
+        // C has this give one.
+        f64::NAN
+    } else {
+        canonical(FUNCTION(base, exponent))
+    }
+}
+
+/// The sign of a NaN differs from one processor to the next.
+#[inline]
+fn canonical(x: f64) -> f64 {
+    if x.is_nan() { f64::NAN } else { x }
+}
