@@ -1,12 +1,15 @@
 //! The cache folder, which holds base archives, automatic archives and the stamps of verified files.
 //! Everything in it can be made again.
 
-use std::fs::DirBuilder;
+use std::fs::{DirBuilder, Metadata};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use crate::fingerprint::Stat;
 use crate::{Environment, build_id, content_hash};
+
+/// The bytes of archives that the cache folder keeps.
+const CAPACITY: u64 = 2 << 30;
 
 /// Stamps share this many names, so that they never pile up. A stamp that is displaced costs one more verification.
 const STAMP_SLOTS: u64 = 1021;
@@ -51,17 +54,38 @@ pub fn automatic_archive(environment: &Environment, program: &str) -> Option<Pat
     Some(folder()?.join(file_name("auto", environment, &key)))
 }
 
-/// Deletes the archives that other builds left in the cache folder more than a day ago.
-pub fn remove_stale_archives() {
-    let own = format!("-{:016x}-", build_id());
-    for entry in folder().and_then(|folder| folder.read_dir().ok()).into_iter().flatten().flatten() {
-        let name = entry.file_name().to_string_lossy().into_owned();
-        let ours = (name.starts_with("base-") || name.starts_with("auto-")) && name.ends_with(".aot");
-        let age = entry.metadata().and_then(|file| file.modified()).ok().and_then(|time| time.elapsed().ok());
-        if ours && name.len() == 42 && !name.contains(&own) && age.is_some_and(|age| age.as_secs() > 86_400) {
-            let _ = std::fs::remove_file(entry.path());
+/// The archives that carafe has put in the cache folder, the latest used first.
+fn archives() -> Vec<(PathBuf, Metadata)> {
+    let is_ours = |name: &str| {
+        name.len() == 42 && (name.starts_with("base-") || name.starts_with("auto-")) && name.ends_with(".aot")
+    };
+    let entries = folder().and_then(|folder| folder.read_dir().ok()).into_iter().flatten().flatten();
+    let ours = entries.filter(|entry| entry.file_name().to_str().is_some_and(is_ours));
+    let mut archives: Vec<_> = ours.filter_map(|entry| Some((entry.path(), entry.metadata().ok()?))).collect();
+    archives.sort_by_key(|(_, file)| std::cmp::Reverse(file.accessed().ok().max(file.modified().ok())));
+    archives
+}
+
+/// Deletes the archives that other builds left more than a day ago, and the least used beyond the cache's capacity.
+pub fn trim() {
+    let (own, mut total) = (format!("-{:016x}-", build_id()), 0);
+    for (path, file) in archives() {
+        let is_old =
+            file.modified().ok().and_then(|time| time.elapsed().ok()).is_some_and(|age| age.as_secs() > 86_400);
+        let is_stale = is_old && !path.file_name().is_some_and(|name| name.to_string_lossy().contains(&own));
+        if is_stale || total > 0 && total + file.len() > CAPACITY {
+            let _ = std::fs::remove_file(path);
+        } else {
+            total += file.len();
         }
     }
+}
+
+/// Deletes what carafe has put in the cache folder, and gives the bytes freed.
+pub fn clean() -> std::io::Result<u64> {
+    let stamps = folder().and_then(|folder| folder.join("verified").read_dir().ok()).into_iter().flatten().flatten();
+    stamps.filter(|entry| entry.path().is_symlink()).try_for_each(|entry| std::fs::remove_file(entry.path()))?;
+    archives().into_iter().map(|(path, file)| std::fs::remove_file(path).map(|()| file.len())).sum()
 }
 
 /// The proof that one exact file has had its checksum verified. It is a symbolic link, which one system call reads.

@@ -1,4 +1,5 @@
-//! The training record: what a run did, by name. It holds no value from the heap, the environment or the arguments.
+//! The training record: what a run did, by name. It holds no value from the heap, the environment or the arguments,
+//! but those of the inputs that the user declares.
 //!
 //! Names are in the class file's modified UTF-8, with slashes. Loaders, classes and methods refer to each other by
 //! their index in the record.
@@ -11,7 +12,7 @@ use crate::file::{self, Format};
 use crate::wire::{Wire, stored};
 
 /// The version changes whenever a stored type here, or the meaning of a profile, does.
-const FORMAT: Format = Format { name: "training record", magic: *b"carafe\0R", version: 2 };
+const FORMAT: Format = Format { name: "training record", magic: *b"carafe\0R", version: 3 };
 
 stored! {
     /// What a training run did.
@@ -27,10 +28,35 @@ stored! {
         pub methods: Vec<Method>,
         /// The classes that were initialised, in the order in which that began.
         pub initialized: Vec<u32>,
+        /// Those of them whose initialisers threw.
+        pub failed: Vec<u32>,
         /// The names of the environment variables that were set.
         pub variables: Vec<String>,
         /// The names of the system properties that were set.
         pub properties: Vec<String>,
+        /// The inputs that the user has declared.
+        pub inputs: Vec<Input>,
+    }
+
+    /// Something outside the program that archived initialisers may depend on.
+    pub struct Input {
+        /// What sort of thing it is.
+        pub kind: InputKind,
+        /// Its name or path.
+        pub name: Vec<u8>,
+        /// What it held.
+        pub content: Vec<u8>,
+    }
+
+    /// The sort of an [`Input`].
+    #[derive(Copy)]
+    pub enum InputKind {
+        /// A regular file.
+        File = 0,
+        /// An environment variable.
+        Variable = 1,
+        /// A system property.
+        Property = 2,
     }
 
     /// A defining loader.
@@ -102,7 +128,7 @@ impl Record {
         let record: Record = FORMAT.preamble(bytes, bytes.len() as u64)?.body(bytes)?;
         let is_class = |class: u32| (class as usize) < record.classes.len();
         let consistent = record.methods.iter().all(|method| is_class(method.class))
-            && record.initialized.iter().copied().all(is_class);
+            && record.initialized.iter().chain(&record.failed).copied().all(is_class);
         if consistent { Ok(record) } else { Err(Refusal::Damaged) }
     }
 

@@ -36,6 +36,8 @@ pub fn pow(base: f64, exponent: f64) -> f64 {
     static FUNCTION: LazyLock<Binary> = LazyLock::new(|| unsafe { function(c"pow") });
     if exponent == 2.0 {
         base * base
+    } else if exponent == 0.5 && base > 0.0 {
+        base.sqrt()
     } else if base.abs() == 1.0 && !exponent.is_finite() {
         // C has this give one.
         f64::NAN

@@ -87,7 +87,7 @@ pub fn dump_base(output: Option<&Path>) -> Result<(), Exit> {
             .iter()
             .try_for_each(|layer| assemble(&record, layer.iter().map(|&option| option.to_owned()).collect()))?;
     }
-    cache::remove_stale_archives();
+
     Ok(())
 }
 

@@ -95,7 +95,7 @@ impl<'a> Image<'a> {
         if let Some(copy) = self.find(object) {
             return copy;
         }
-        // No collection visits the closed span, so it takes only what no program can expect to be freed.
+        // No collection visits the closed span, so it takes what no program can expect to be freed, and the overflow.
         let is_lasting = match self.recorder.owner(object) {
             Owner::Transaction(id) => is_jdk(self.recorder.transactions[id].class),
             _ => true,
@@ -105,7 +105,8 @@ impl<'a> Image<'a> {
             let value = self.find(value).unwrap_or_else(|| self.copy(value, true));
             map::CLOSED.contains(value.address()) && (is_lasting || strings::is_interned(object))
         } else {
-            is_lasting && reference_offsets(object).next().is_none()
+            let is_crowded = self.open.size() + object.size() > map::OPEN.size() / 2;
+            (is_lasting || is_crowded) && reference_offsets(object).next().is_none()
         };
         self.copy(object, is_closed)
     }

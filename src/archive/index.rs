@@ -80,6 +80,8 @@ pub enum Step {
     Write(Place, Content, Option<P<Class>>),
     /// This environment variable is not set.
     NoVariable(Sym),
+    /// The declared input with this name has a content with this hash.
+    Input(carafe_aot::record::InputKind, Sym, [u32; 2]),
     /// No entry has been added to the class path, so a class that was missing still is.
     SameClassPath,
     Processors(u32),

@@ -9,6 +9,7 @@ mod assemble;
 mod base;
 mod image;
 mod index;
+mod inputs;
 mod logs;
 pub mod provenance;
 mod recorder;
@@ -25,7 +26,7 @@ pub use recorder::{
     observe_native, observe_step, outside_transaction,
 };
 pub use replay::{is_guarded, replay};
-pub use start::{after_first_phase, after_modules, is_mapped, map};
+pub use start::{after_first_phase, after_modules, is_mapped, map, start_cleaner};
 pub use training::{finish_training, note_initialization};
 
 use crate::launcher::ArchiveTask;

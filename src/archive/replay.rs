@@ -4,14 +4,16 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::sync::atomic::Ordering;
 
+use carafe_aot::record::InputKind;
 use carafe_classfile::Kind;
 use carafe_heap::{Ref, map};
 use smallvec::SmallVec;
 
 use super::index::{Content, Log, Object, Place, Source, Step};
+use super::inputs;
 use crate::launcher::machine;
-use crate::meta::{Class, InitState, P};
-use crate::runtime::{Local, call_static, exceptions, objects};
+use crate::meta::{Class, InitState, P, Sym};
+use crate::runtime::{Local, call_static, exceptions, objects, strings};
 use crate::thread::{self, Thread};
 use crate::vm::vm;
 use crate::{args, class, field, log, method, offset};
@@ -63,6 +65,7 @@ impl std::fmt::Display for Reason {
             Some(Step::Initialize(class)) => write!(f, "{class} has been initialised"),
             Some(Step::Member(class)) => write!(f, "{class} has not been initialised"),
             Some(Step::Write(..)) => write!(f, "no other thread runs"),
+            Some(Step::Input(_, name, _)) => write!(f, "{name} holds what it did in training"),
             Some(Step::NoVariable(name)) => write!(f, "{name} is not set"),
             Some(Step::Assertions(class, enabled)) => write!(f, "the assertion status of {class} is {enabled}"),
             Some(Step::Expect(Source::Property(key) | Source::SavedProperty(key), _)) => {
@@ -127,6 +130,9 @@ impl Batch {
                     is_safe
                 }
                 Step::NoVariable(name) => std::env::var_os(OsStr::from_bytes(name.bytes())).is_none(),
+                Step::Input(kind, name, hash) => {
+                    input(thread, kind, name).is_some_and(|it| inputs::digest(&it) == hash)
+                }
                 Step::SameClassPath => super::start::has_same_class_path(),
                 Step::Processors(count) => machine::processors() == count as usize,
                 Step::Assertions(class, enabled) => assertion_status(class) == Some(enabled),
@@ -148,6 +154,10 @@ impl Batch {
     fn require(&mut self, thread: &mut Thread, class: P<Class>) -> Outcome {
         if class.is_initialized() || class::is_claimed_by(thread, class) {
             return Ok(());
+        }
+        // The initialiser would have got this far too, and the library's own can't tell a replay that has written nothing.
+        if log_of(class).is_none() && class.loader.is_privileged() && self.undo.is_empty() {
+            return class::initialize(thread, class).map_err(|_| _ = thread.catch()).map_err(|()| None);
         }
         let log = log_of(class).filter(|_| exceptions::has_stack(thread) && self.claim(thread, class));
         self.follow(thread, &*log.ok_or(None)?)
@@ -183,6 +193,16 @@ fn read(thread: &mut Thread, source: Source, kind: Kind, object: impl Fn(Object)
     let key = thread.local(key);
     let value = getter.and_then(|getter| call_static(thread, getter, args![key]));
     value.inspect_err(|_| _ = thread.catch()).ok().map(|value| value.bits())
+}
+
+/// What a declared input holds now.
+fn input(thread: &mut Thread, kind: InputKind, name: Sym) -> Option<Vec<u8>> {
+    if kind != InputKind::Property {
+        return inputs::outside_content(kind, name.bytes());
+    }
+    let key = strings::new(thread, &name.text()).inspect_err(|_| _ = thread.catch()).ok()?.get();
+    let value = Ref(read(thread, Source::Property(key), Kind::Reference, |_| Ref::NULL)? as u32);
+    Some(strings::to_text(value.non_null()?).into_bytes())
 }
 
 /// What `Class.desiredAssertionStatus` gives, unless the program has told the class's loader otherwise.

@@ -165,6 +165,14 @@ pub fn map() -> std::result::Result<bool, Exit> {
     Ok(false)
 }
 
+/// Opening a jar starts the common cleaner's thread. A run that an archive has spared this gets it when it looks.
+pub fn start_cleaner(thread: &mut Thread) -> Result {
+    let has_jar = || vm().options.class_path().split(':').any(|entry| Path::new(entry).is_file());
+    let cleaner =
+        Loader::boot().find(b"jdk/internal/ref/CleanerFactory").filter(|_| has_same_class_path() && has_jar());
+    cleaner.map_or(Ok(()), |cleaner| class::initialize(thread, cleaner))
+}
+
 fn archived(name: &str) -> Option<P<Class>> {
     Loader::boot().find(name.as_bytes()).filter(|class| class.is_initialized())
 }

@@ -14,7 +14,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::start::with_environment;
 use crate::launcher::{Action, ArchiveTask, Exit};
-use crate::meta::{Class, ClassFlags, Loader, LoaderKind, P};
+use crate::meta::{Class, ClassFlags, InitState, Loader, LoaderKind, P};
 use crate::thread::Thread;
 use crate::vm::vm;
 use crate::{offset, tier};
@@ -135,8 +135,14 @@ fn capture() -> Record {
         classes: classes.iter().map(class).collect(),
         methods: methods.into_iter().map(method).collect(),
         initialized: INITIALIZED.lock().iter().filter_map(|class| numbers.get(class).copied()).collect(),
+        failed: numbers
+            .iter()
+            .filter(|(class, _)| class.init_state() == InitState::Failed)
+            .map(|(_, &it)| it)
+            .collect(),
         variables: std::env::vars_os().map(|(name, _)| name.to_string_lossy().into_owned()).collect(),
         properties: options.properties.iter().map(|(key, _)| key.clone()).collect(),
+        inputs: super::inputs::declared(),
     }
 }
 
@@ -224,7 +230,6 @@ fn assembler(record: &Record, archive: Option<&Path>) -> Command {
     let shown = [
         "-Xlog",
         "-XX:AOTContents",
-        "-XX:AOTInputs",
         "-XX:ActiveProcessorCount",
         "-XX:+Print",
         "-XX:CompileCommand",

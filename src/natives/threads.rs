@@ -80,6 +80,7 @@ fn holds_lock(thread: &mut Thread, object: Ref) -> Result<bool> {
 
 pub(super) fn all_threads(thread: &mut Thread) -> Result<Local> {
     signals::show_dispatcher(thread);
+    crate::archive::start_cleaner(thread)?;
     let alive = Carrier::all().into_iter().filter(|carrier| carrier.is_alive());
     let alive: Vec<Local> = alive.map(|carrier| thread.local(carrier.object())).collect();
     objects::collect_array(thread, class!("java/lang/Thread"), alive, |_, object| Ok(object))

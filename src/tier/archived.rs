@@ -113,7 +113,9 @@ pub fn compile_for_archive(methods: &[P<Method>]) -> std::io::Result<Span> {
 
 fn compile(compiler: &mut Compiler, task: Task) -> Option<Compiled> {
     let counts_calls = task.method.runs_bytecode() && task.method.name != "<clinit>";
-    let request = Request { counts_calls, counts_loops: task.budget == Budget::Quick, ..queue::request(task) };
+    // The next run has other input, and an exit costs a short run more than a guess could gain it.
+    let request =
+        Request { counts_calls, counts_loops: task.budget == Budget::Quick, speculates: false, ..queue::request(task) };
     let compiled = queue::compile(compiler, &Oracle::new(false), &request)
         .inspect_err(|&why| listing::print_bailout(task, why))
         .ok()?;
@@ -121,6 +123,14 @@ fn compile(compiler: &mut Compiler, task: Task) -> Option<Compiled> {
         history::update(task.method, |history| history.optimized_size = Some(compiled.code.len() as u32));
     }
     Some(compiled)
+}
+
+/// Each archived method, with the bytes of its code.
+pub fn archived_sizes() -> impl Iterator<Item = (P<Method>, usize)> {
+    space::archived().into_iter().flat_map(|index| {
+        let ends = index.methods.all().iter().skip(1).map(|code| code.start).chain([index.end]);
+        index.methods.all().iter().zip(ends).map(|(code, end)| (code.method(), (end - code.start) as usize))
+    })
 }
 
 /// Makes the code of an archive that has just been mapped fit to run, or drops it if it can't or shouldn't.

@@ -136,7 +136,7 @@ impl Case {
             assert!(PHASED_KEYS.contains(&bare) || OTHER_KEYS.contains(&key), "unknown directive {key}");
         }
         let work = tempfile::tempdir().unwrap();
-        if self.group == "archive" {
+        if self.group == "archive" || std::env::var_os("CARAFE_TEST_ARCHIVES").is_some() {
             self.check_with_archive(work.path())
         } else {
             _ = self.compare("run", work.path(), &[])
@@ -161,7 +161,8 @@ impl Case {
         let mut seen: HashSet<String> = trained.into_iter().collect();
         for _ in 0..2 {
             let varying = self.compare("run", work, if mode.is_none() { &strict } else { &strict[..1] });
-            assert!(!varying.iter().any(|line| seen.contains(line)), "a run repeats an earlier value: {varying:?}");
+            let is_new = self.group != "archive" || !varying.iter().any(|line| seen.contains(line));
+            assert!(is_new, "a run repeats an earlier value: {varying:?}");
             seen.extend(varying);
         }
     }

@@ -5,6 +5,7 @@ mod support;
 
 mod agents;
 mod archive;
+mod archive_use;
 mod carafectl;
 mod compiler;
 mod install;

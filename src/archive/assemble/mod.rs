@@ -3,6 +3,7 @@
 mod code;
 mod preload;
 mod snapshot;
+mod sources;
 pub mod stand_ins;
 
 use std::path::Path;
@@ -42,6 +43,7 @@ pub fn assemble(thread: &mut Thread, input: &Path, output: Option<&Path>) -> std
             record.class_path = Some(options.class_path().to_owned());
         }
         record.options = if repeated.is_empty() { record.options } else { repeated };
+        record.inputs.extend(super::inputs::declared());
         return super::training::assemble_from(&record, output);
     }
     let output = &output.map_or_else(super::base::cache_path, |path| Ok(path.to_owned()))?;
@@ -56,18 +58,19 @@ pub fn assemble(thread: &mut Thread, input: &Path, output: Option<&Path>) -> std
         })?;
     }
     let Built { mut sections, report, tuning, class_path_names } = built;
-    sections.push(SectionData {
-        name: "initialisers",
-        address: 0,
-        bytes: report.as_bytes(),
-        mapping: Mapping::Unmapped,
-    });
+    let sources = if sections.is_empty() { String::new() } else { sources::report() };
+    for (name, text) in [("initialisers", &report), ("sources", &sources)] {
+        sections.push(SectionData { name, address: 0, bytes: text.as_bytes(), mapping: Mapping::Unmapped });
+    }
     let (names, premises) = (class_path_names.iter().map(Vec::as_slice), start::premises_of(tuning));
     let written = start::with_environment(record.class_path.is_some(), |environment| {
         carafe_aot::write(output, &Inputs::capture(environment, names)?, &sections, &premises)
     });
     let size = written.map_err(|error| Exit::error(format!("Error: cannot write {}: {error}", output.display())))?;
     log!(Aot, "Wrote {}: {size} bytes", output.display());
+    if carafe_aot::cache::folder().is_some_and(|folder| output.starts_with(folder)) {
+        carafe_aot::cache::trim();
+    }
     Ok(())
 }
 

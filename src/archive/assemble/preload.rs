@@ -35,6 +35,7 @@ pub fn begin(thread: &mut Thread, record: &Record) -> Result {
     recorder::with(|recorder| {
         let variables = record.variables.iter().map(|name| (true, name.clone()));
         recorder.set_in_training = variables.chain(record.properties.iter().map(|key| (false, key.clone()))).collect();
+        recorder.inputs = record.inputs.clone();
         // The rest of a loader is emptied at the end.
         let kept = [offset!("java/lang/ClassLoader", "parent"), offset!("java/lang/ClassLoader", "unnamedModule")];
         let mut pending = vec![layer];
@@ -84,6 +85,9 @@ pub fn find_methods<'a>(record: &'a Record, classes: &[Option<P<Class>>]) -> Vec
 }
 
 pub fn initialize_classes(thread: &mut Thread, record: &Record, classes: &[Option<P<Class>>]) {
+    recorder::with(|recorder| {
+        recorder.failed.extend(record.failed.iter().filter_map(|&class| classes[class as usize]))
+    });
     for class in record.initialized.iter().filter_map(|&class| classes[class as usize]) {
         attempt(thread, |thread| class::initialize(thread, class));
     }

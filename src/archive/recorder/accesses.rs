@@ -301,6 +301,7 @@ impl Recorder {
                 format!("the property {}", crate::runtime::strings::to_text(key))
             }
             Some(Entry::Obtain(..)) => "the current thread".into(),
+            Some(Entry::Step(Step::Input(_, name, _))) => format!("the declared input {name}"),
             Some(Entry::Step(Step::Initialize(class) | Step::Member(class))) => {
                 format!("the initialisation of {class}")
             }

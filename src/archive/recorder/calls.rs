@@ -1,11 +1,12 @@
 //! Recording calls: of natives, of the library's entry points, and of the methods that read inputs.
 
+use carafe_aot::record::InputKind;
 use carafe_classfile::{Kind, descriptor};
 use carafe_heap::Ref;
 use smallvec::SmallVec;
 
 use super::library::{self, Treatment};
-use super::{Entry, Id, Owner, Recorder, is_jdk, observe_step, run_as, with};
+use super::{Entry, Id, Owner, Recorder, declared, is_jdk, observe_step, run_as, with};
 use crate::archive::index::{Source, Step};
 use crate::meta::{Class, Method, P, Space, Sym, globals};
 use crate::natives::{self, Effect};
@@ -83,7 +84,18 @@ pub fn observe_call(thread: &mut Thread, method: P<Method>, slots: *const u64) -
             }
             enabled
         }
+        (Treatment::File, Some((id, _))) => return declared::file_call(thread, id, method, &arguments.0),
         _ if arguments.object(0).is_null() => return Ok(None),
+        (Treatment::Variable, Some((id, _)))
+            if let Some(text) = declared::text(thread, id, InputKind::Variable, arguments.object(0))? =>
+        {
+            text
+        }
+        (Treatment::Property, Some((id, _)))
+            if let Some(text) = declared::text(thread, id, InputKind::Property, arguments.object(0))? =>
+        {
+            text
+        }
         (Treatment::Variable, Some((id, _))) => with(|recorder| {
             recorder.whole(thread, arguments.object(0), false);
             recorder.variable(thread, id, strings::to_text(arguments.object(0)));

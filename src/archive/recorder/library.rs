@@ -59,6 +59,8 @@ pub enum Treatment {
     SavedProperty,
     Variable,
     Assertions,
+    /// It opens, reads or tests a file, which may be a declared input.
+    File,
 }
 
 /// None for an ordinary method.
@@ -71,6 +73,10 @@ pub fn treatment(method: &Method) -> Option<Treatment> {
         ("jdk/internal/misc/VM", "getSavedProperty") => Treatment::SavedProperty,
         ("java/lang/Class", "desiredAssertionStatus") => Treatment::Assertions,
         ("jdk/internal/loader/BuiltinClassLoader", "loadClass") => Treatment::LoadsClass,
+        ("java/io/FileInputStream", "<init>") if method.descriptor == "(Ljava/io/File;)V" => Treatment::File,
+        ("java/io/FileInputStream", _) if !name.starts_with('<') => Treatment::File,
+        ("java/io/File", "exists" | "isFile")
+        | ("java/nio/file/Files", "exists" | "isRegularFile" | "readAllBytes" | "newInputStream") => Treatment::File,
         _ if name == "<clinit>" || method.flags.contains(MethodFlags::LAMBDA_FORM) => return None,
         _ if is_entry(class, name) && !lookup::is_signature_polymorphic(method) => Treatment::Library,
         _ => return None,

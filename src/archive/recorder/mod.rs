@@ -5,6 +5,7 @@
 
 mod accesses;
 mod calls;
+mod declared;
 pub mod library;
 mod transactions;
 
@@ -138,6 +139,11 @@ pub struct Recorder {
     pub tuning: BTreeSet<String>,
     /// The properties and variables that were set in training.
     pub set_in_training: FxHashSet<(bool, String)>,
+    pub inputs: Vec<carafe_aot::record::Input>,
+    /// The classes whose initialisers threw in training, perhaps for want of memory.
+    pub failed: FxHashSet<P<Class>>,
+    /// The streams on declared files, each with what it reads from until it is closed.
+    streams: FxHashMap<Ref, Option<Ref>>,
     /// The classes that transactions found to be missing.
     pub absent: BTreeSet<String>,
     /// The exception that abandons a transaction.

@@ -70,6 +70,7 @@ fn run_transaction(thread: &mut Thread, class: P<Class>) -> Result {
         recorder.by_class.insert(class, id);
         match earlier {
             Some(live @ Status::Live(_)) => recorder.transactions[id].status = live,
+            _ if recorder.failed.contains(&class) => recorder.doom(thread, format_args!("it threw in training")),
             _ if library::must_run(&class) => recorder.doom(thread, format_args!("it sets up the built-in loaders")),
             _ => {}
         }
@@ -299,7 +300,7 @@ impl Recorder {
                     (result.is_some() && !is_text && !is_jdk(other.class) && !other.is_settled()).then_some("it holds")
                 }
                 _ if object.address() < start || class == class!("java/lang/Class") || !seen.insert(object) => None,
-                _ if is_tied_to_process(object) => Some("it keeps"),
+                _ if is_tied_to_process(object) || self.streams.contains_key(&object) => Some("it keeps"),
                 _ => {
                     let is_shared = owner == Owner::Library;
                     if !is_shared || !is_jdk(class) {

@@ -1,9 +1,11 @@
 //! The `carafectl` command, for what is done with the VM besides running programs.
 
+mod clean;
 mod compare;
 mod generate;
 mod home;
 mod inspect;
+mod why;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -18,7 +20,7 @@ fn command() -> Command {
         .about("Compares carafe's modes, inspects archives, and makes a JAVA_HOME")
         .subcommand_required(true)
         .arg_required_else_help(true)
-        .subcommands([compare::command(), home::command(), inspect::command()])
+        .subcommands([compare::command(), home::command(), inspect::command(), why::command(), clean::command()])
         .subcommands(generate::commands())
 }
 
@@ -28,6 +30,8 @@ fn main() -> ExitCode {
         Some(("manual", arguments)) => generate::manual(arguments),
         Some(("compare", arguments)) => compare::run(arguments),
         Some(("home", arguments)) => home::run(arguments),
+        Some(("why", arguments)) => why::run(arguments),
+        Some(("clean", _)) => clean::run(),
         Some((_, arguments)) => inspect::run(arguments),
         None => unreachable!("a subcommand is required"),
     };

@@ -16,6 +16,7 @@ public class Show {
                     java.lang.reflect.Proxy.newProxyInstance(null, new Class<?>[] {Runnable.class}, (proxy, method, values) -> null);
                     System.out.println(java.util.Arrays.stream(Package.getPackages()).map(Package::getName).filter(parts[1]::equals).toList());
                 }
+                case "halt" -> Runtime.getRuntime().halt(Integer.parseInt(parts[1]));
                 case "hook" -> Runtime.getRuntime().addShutdownHook(new Thread(() -> System.out.println(parts[1])));
                 case "signal" -> {
                     new ProcessBuilder("sh", "-c", "kill -" + parts[1] + " " + ProcessHandle.current().pid()).start().waitFor();
