@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use carafe_heap::Ref;
 
-use super::instr::Decoded;
+use super::instr::{Decoded, Instr};
 use super::{decode, run};
 use crate::class::resolve::spell_method;
 use crate::meta::{Class, EntrySlot, Method, MethodFlags, P};
@@ -18,11 +18,6 @@ static OBSERVED: AtomicBool = AtomicBool::new(false);
 /// Sends every call through [`enter`], where the recorder and profilers see it.
 pub fn observe_calls() {
     OBSERVED.store(true, Ordering::Relaxed);
-}
-
-#[inline(always)]
-pub(super) fn are_observed() -> bool {
-    OBSERVED.load(Ordering::Relaxed)
 }
 
 /// How a call goes on after [`enter`].
@@ -47,6 +42,9 @@ pub fn call(thread: &mut Thread, slot: P<EntrySlot>, arguments: impl IntoIterato
 /// As [`call`], when the arguments already lie in the slots of a frame at the top of the interpreter's stack.
 pub fn call_in_place(thread: &mut Thread, slot: P<EntrySlot>) -> Result<u64> {
     let frame = thread.stack.top as *mut Frame;
+    if exceptions::has_stack(thread) && enter_directly(thread, slot, FrameKind::Outermost).is_some() {
+        return run::run(thread, frame, false);
+    }
     match enter(thread, slot)? {
         Entered::Returned(bits) => Ok(bits),
         Entered::Interpreted => run_outermost(thread, frame),
@@ -93,6 +91,26 @@ fn push_arguments(thread: &mut Thread, method: P<Method>) -> &'static mut Frame 
 pub(super) fn pop(thread: &mut Thread, frame: &Frame) {
     thread.frame = frame.previous;
     thread.stack.top = std::ptr::from_ref(frame) as usize;
+}
+
+/// Makes a frame around the arguments at the top of the stack and gives its first instruction, if the method is to be
+/// interpreted and [`enter`] would have nothing else to do.
+#[inline(always)]
+pub(super) fn enter_directly(thread: &mut Thread, slot: P<EntrySlot>, kind: FrameKind) -> Option<*const Instr> {
+    let decoded = P::<Decoded>::from_address(slot.decoded.load(Ordering::Acquire))?;
+    let (frame, top) = (thread.stack.top as *mut Frame, thread.stack.top + decoded.direct_size as usize);
+    let is_plain = top <= thread.stack.limit
+        && slot.entry.load(Ordering::Relaxed) == EntrySlot::INTERPRETED
+        && !thread.is_poll_due()
+        && !OBSERVED.load(Ordering::Relaxed)
+        && tier::tick(slot);
+    is_plain.then(|| {
+        let (previous, pc, method) = (thread.frame, decoded.entry() as usize, Some(slot.method));
+        // SAFETY: the frame lies below the stack's limit.
+        unsafe { frame.write(Frame { previous, pc, kind, method, locked: Ref::NULL }) };
+        (thread.frame, thread.stack.top) = (frame, top);
+        decoded.entry()
+    })
 }
 
 /// Calls the method of `slot`, whose arguments lie at the top of the interpreter's stack, unless it is to be interpreted.

@@ -6,7 +6,7 @@
 use std::sync::atomic::Ordering;
 
 use carafe_classfile::Kind;
-use carafe_classfile::bytecode::{self, BinaryOp, CodeError, Condition, Instruction};
+use carafe_classfile::bytecode::{self, BinaryOp, CodeError, Condition, Instruction, opcode};
 use carafe_classfile::flow::{self, Body};
 
 use super::instr::{Decoded, Instr, Op, Switch};
@@ -344,6 +344,7 @@ impl<'a> Decoder<'a> {
             return self.temporary;
         }
         if !self.labels[self.next as usize].is_target
+            && matches!(self.body.code.get(self.next as usize), Some(opcode::ISTORE..opcode::IASTORE | &opcode::WIDE))
             && let Ok((Instruction::Store(kind, local), after)) = bytecode::decode(self.body.code, self.next)
             && kind.slots() == pushes
             && (0..pushes).all(|half| {
@@ -462,7 +463,7 @@ impl<'a> Decoder<'a> {
         self.operands([], rest);
         let d = self.result(pushes);
         self.emit(Op::Link, d, list[0], count as u16, 0);
-        // The first register is in `a`, which leaves the list's first word free to be a valid `Op`.
+        // `Op::Link` is zero, as is the shape of a call that has not been linked.
         let [_, d, a, b, low, high, bci, pending] = list;
         self.out.push(Instr { op: Op::Link, d, a, b, x: u32::from(high) << 16 | u32::from(low), bci, pending });
     }
@@ -489,9 +490,10 @@ impl<'a> Decoder<'a> {
         let labels: Vec<_> = placed.map(|(bci, _)| (bci as u16, address(bci))).collect();
         let labels: Slice<_> = arena.copy(Space::Scratch, &labels);
         let frame_size = (size_of::<Frame>() + (usize::from(self.temporary) + TEMPORARIES) * 8) as u32;
+        let direct_size = if self.method.native == 0 { frame_size } else { u32::MAX };
         // SAFETY: the memory is fresh, and has room for the header and the instructions.
         unsafe {
-            decoded.as_ptr().write(Decoded { frame_size, labels, stack_start: self.stack_start });
+            decoded.as_ptr().write(Decoded { frame_size, direct_size, labels, stack_start: self.stack_start });
             (first as usize as *mut Instr).copy_from_nonoverlapping(self.out.as_ptr(), self.out.len());
         }
         decoded

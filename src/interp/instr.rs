@@ -53,6 +53,7 @@ pub enum Op {
     ArrayLength, Throw, MonitorEnter, MonitorExit,
     /// A call takes two instructions. It passes `b` slots, of which the first is `a`. If there are no more than
     /// [`Instr::LISTED`], the second instruction is a list of their registers; otherwise they are consecutive.
+    /// Since `a` has the first register, the list begins with the call's `CallShape` instead, once that is linked.
     /// Here `x` is the callee's slot.
     CallStatic, CallDirect,
     /// `x` is the offset in the class of the vtable entry.
@@ -115,6 +116,8 @@ impl Switch {
 pub struct Decoded {
     /// The bytes that a frame takes, with its record.
     pub frame_size: u32,
+    /// The same; but for a method that a native stands in for, more than any stack has, so that no call enters it directly.
+    pub direct_size: u32,
     /// Each bytecode index that a branch or handler leads to, in ascending order, and the address of its instruction.
     pub labels: Slice<(u16, u32)>,
     /// The register of the operand stack's first slot.

@@ -13,7 +13,7 @@ use crate::class::resolve::{self, Target};
 use crate::meta::{Class, ClassFlags, EntrySlot, Field, Method, P, Space};
 use crate::runtime::{Result, exceptions, objects};
 use crate::thread::Thread;
-use crate::{archive, class, invoke};
+use crate::{archive, class, invoke, tier};
 
 /// What the loop does after [`link`].
 pub enum Next {
@@ -61,6 +61,20 @@ fn rewrite(instr: &Instr, op: Op, x: u32) -> Next {
     Next::Retry
 }
 
+/// Lets the call `instr` go straight to compiled code. Whichever method it selects has the shape of the resolved one.
+fn note_shape(instr: &Instr, target: Target) -> Target {
+    if let Target::Static(method)
+    | Target::Direct(method)
+    | Target::Virtual(method)
+    | Target::Interface { method, .. } = target
+    {
+        // SAFETY: a call's second instruction is writable, and its first word is read atomically.
+        let word = unsafe { AtomicU16::from_ptr(P::to(instr).as_ptr().add(1).cast()) };
+        word.store(tier::CallShape::of(&method).0, Ordering::Relaxed);
+    }
+    target
+}
+
 /// Resolves the operand of `instr`. An instruction is rewritten only once it has nothing left to check, so one that
 /// needs a class that is still being initialised comes here each time.
 pub fn link(thread: &mut Thread, method: P<Method>, instr: &Instr, registers: Registers) -> Result<Next> {
@@ -99,7 +113,7 @@ pub fn link(thread: &mut Thread, method: P<Method>, instr: &Instr, registers: Re
             }
             access(thread, field, writes, instr, registers)?
         }
-        Invoke(kind, index) => match resolve::call(&mut *thread, holder, kind, index)? {
+        Invoke(kind, index) => match note_shape(instr, resolve::call(&mut *thread, holder, kind, index)?) {
             Target::Static(callee) => {
                 class::initialize(thread, callee.holder)?;
                 match callee.holder.is_initialized() {

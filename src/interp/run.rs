@@ -3,7 +3,6 @@
 use std::sync::atomic::{AtomicU16, Ordering, fence};
 
 use carafe_classfile::Kind;
-use carafe_heap::Ref;
 use carafe_heap::object::array_base;
 
 use super::calls::{self, Entered};
@@ -417,23 +416,22 @@ pub fn run(thread: &mut Thread, mut frame: *mut Frame, throws: bool) -> Result<u
                     Op::CallDynamic => linked!(P::at(i.x)),
                 };
 
+                (*frame).pc = pc as usize;
+                let (list, entry) = (pc.add(1) as *mut u16, slot.entry.load(Ordering::Acquire));
+                if entry != EntrySlot::INTERPRETED
+                    && let shape = tier::CallShape(AtomicU16::from_ptr(list).load(Ordering::Relaxed))
+                    && shape.fits()
+                {
+                    let argument = |at| registers.get(if at == 0 { i.a } else { list.add(at).read() });
+                    let Ok(bits) = shape.call(thread, (slot, entry), i.b, argument) else { break 'throw };
+                    registers.set(i.d, bits);
+                    jump!(pc.add(2))
+                }
                 let callee = thread.stack.top as *mut Frame;
                 pass_arguments(pc, registers, Registers(Frame::slots(callee)));
-                (*frame).pc = pc as usize;
-                if let Some(decoded) = P::<Decoded>::from_address(slot.decoded.load(Ordering::Acquire))
-                    && let top = callee as usize + decoded.frame_size as usize
-                    && top <= thread.stack.limit
-                    && slot.entry.load(Ordering::Relaxed) == EntrySlot::INTERPRETED
-                    && slot.method.native == 0
-                    && !thread.is_poll_due()
-                    && !calls::are_observed()
-                    && tier::tick(slot)
-                {
-                    pc = decoded.entry();
-                    let (kind, method) = (FrameKind::Interpreted, Some(slot.method));
-                    callee.write(Frame { previous: frame, pc: pc as usize, kind, method, locked: Ref::NULL });
-                    (thread.frame, thread.stack.top, frame) = (callee, top, callee);
-                    continue 'dispatch;
+                if let Some(first) = calls::enter_directly(thread, slot, FrameKind::Interpreted) {
+                    frame = callee;
+                    jump!(first)
                 }
                 match slow!(calls::enter(thread, slot)) {
                     Entered::Returned(bits) => {
@@ -457,15 +455,15 @@ pub fn run(thread: &mut Thread, mut frame: *mut Frame, throws: bool) -> Result<u
 #[inline(always)]
 fn pass_arguments(pc: *const Instr, from: Registers, to: Registers) {
     // SAFETY: a call has two instructions, and the second is a list of registers.
-    let (call, list) = unsafe { (&*pc, &*pc.add(1).cast::<[u16; Instr::LISTED]>()) };
+    let (call, listed) = unsafe { (&*pc, |at: u16| pc.add(1).cast::<u16>().add(at.into()).read()) };
     // Unused entries are zero, so copying a few too many is harmless, and quicker than counting. An appendix is already
     // in the slot after the last, which is kept.
     let after = to.get(call.b);
     to.set(0, from.get(call.a));
-    (1..3).for_each(|at| to.set(at, from.get(list[usize::from(at)])));
+    (1..3).for_each(|at| to.set(at, from.get(listed(at))));
     if call.b > 3 {
         match usize::from(call.b) <= Instr::LISTED {
-            true => (3..Instr::LISTED as u16).for_each(|at| to.set(at, from.get(list[usize::from(at)]))),
+            true => (3..Instr::LISTED as u16).for_each(|at| to.set(at, from.get(listed(at)))),
             false => (3..call.b).for_each(|at| to.set(at, from.get(call.a + at))),
         }
     }

@@ -1,6 +1,6 @@
 //! Making objects, and reading and writing fields and elements of any kind.
 
-use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, Ordering, fence};
 
 use carafe_classfile::Kind;
 use carafe_heap::object::{HEADER_SIZE, LENGTH_OFFSET, array_base};
@@ -42,6 +42,8 @@ pub fn allocate_array(thread: &mut Thread, class: P<Class>, length: i32) -> Resu
     }
     let array = allocate(thread, class, class.shape.array_size(length as u32))?;
     array.set(LENGTH_OFFSET, length);
+    // A thread that gets the array through a race must see its header. An instance has its constructor's fence.
+    fence(Ordering::Release);
     Ok(array)
 }
 
@@ -118,6 +120,7 @@ pub fn clone(thread: &mut Thread, original: Local) -> Result<Ref> {
     let words = (copy.size() - HEADER_SIZE as usize) / 8;
     // SAFETY: the two objects are distinct and of one size.
     unsafe { copy.field::<u64>(HEADER_SIZE).copy_from_nonoverlapping(original.get().field(HEADER_SIZE), words) };
+    fence(Ordering::Release);
     Ok(copy)
 }
 

@@ -99,6 +99,7 @@ pub fn from_chars(thread: &mut Thread, chars: Chars) -> Result<Local> {
         let string = objects::allocate_instance(thread, class!("java/lang/String"))?;
         thread.store(string, offset!("java/lang/String", "value"), value.get());
         string.set(offset!("java/lang/String", "coder"), coder);
+        std::sync::atomic::fence(Ordering::Release);
         Ok(string)
     })?;
     Ok(thread.local(string))

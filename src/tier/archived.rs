@@ -85,11 +85,15 @@ pub fn compile_for_archive(methods: &[P<Method>]) -> std::io::Result<Span> {
     // Small methods come first, so that a caller can tell whether its callee has grown too large to inline.
     let mut order: Vec<usize> = (0..tasks.len()).collect();
     order.sort_by_key(|&index| tasks[index].method.code().map(|code| code.bytes.len()));
-    let next = AtomicUsize::new(0);
+    let (next, progress) = (AtomicUsize::new(0), indicatif::ProgressBar::new(tasks.len() as u64));
+    progress.set_style(
+        indicatif::ProgressStyle::with_template("Compiling {wide_bar} {pos}/{len}").expect("it is well formed"),
+    );
     let work = || {
         let mut compiler = Compiler::new(Processor::host());
         while let Some(&index) = order.get(next.fetch_add(1, Relaxed)) {
             compile(&mut compiler, tasks[index]).into_iter().for_each(|compiled| _ = results[index].set(compiled));
+            progress.inc(1);
         }
     };
     std::thread::scope(|scope| {
@@ -98,6 +102,7 @@ pub fn compile_for_archive(methods: &[P<Method>]) -> std::io::Result<Span> {
         }
     });
 
+    progress.finish_and_clear();
     let (tasks, mut compiled): (Vec<Task>, Vec<Compiled>) =
         tasks.into_iter().zip(results).filter_map(|(task, result)| Some((task, result.into_inner()?))).unzip();
     let index = space::pack(&mut Compiler::new(Processor::host()), &mut compiled)?;

@@ -7,7 +7,7 @@ use carafe_heap::Ref;
 
 use super::arch;
 use crate::interp;
-use crate::meta::{EntrySlot, P};
+use crate::meta::{EntrySlot, Method, P};
 use crate::runtime::frames::{self, Frame};
 use crate::runtime::{Result, Thrown};
 use crate::thread::Thread;
@@ -31,12 +31,70 @@ fn to_slot(kind: Kind, bits: u64) -> u64 {
 /// Runs the code at `entry` with the arguments in the thread's buffer.
 #[inline]
 pub fn run(thread: &mut Thread, slot: P<EntrySlot>, entry: u32) -> Result<u64> {
+    run_raw(thread, slot, entry).map(|bits| to_slot(slot.method.result, bits))
+}
+
+#[inline(always)]
+fn run_raw(thread: &mut Thread, slot: P<EntrySlot>, entry: u32) -> Result<u64> {
     let thread: *mut Thread = thread;
     // SAFETY: callers have put the arguments of the code in the buffer.
     unsafe {
         let bits =
             arch::enter(thread, entry as usize, slot.address() as usize, (&raw const (*thread).arguments).cast());
-        if (*thread).exception.is_null() { Ok(to_slot(slot.method.result, bits)) } else { Err(Thrown) }
+        if (*thread).exception.is_null() { Ok(bits) } else { Err(Thrown) }
+    }
+}
+
+/// A method's kinds of arguments and result, in a word that a call site can keep: a bit for each argument that is a
+/// reference, below one for the kind of result. Zero stands for a method that doesn't fit.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct CallShape(pub u16);
+
+impl CallShape {
+    const ARGUMENTS: usize = 8;
+    const WORD: u16 = 1 << 8;
+    const WIDE: u16 = 1 << 9;
+    const REFERENCE: u16 = 1 << 10;
+
+    pub fn of(method: &Method) -> CallShape {
+        let kinds = method.arguments.all();
+        if kinds.len() != usize::from(method.argument_slots) || kinds.len() > CallShape::ARGUMENTS {
+            return CallShape(0);
+        }
+        let references = kinds.iter().rfold(0, |bits, &kind| bits << 1 | u16::from(kind == Kind::Reference));
+        let result = match method.result {
+            Kind::Reference => CallShape::REFERENCE,
+            Kind::Long | Kind::Double => CallShape::WIDE,
+            _ => CallShape::WORD,
+        };
+        CallShape(references | result)
+    }
+
+    #[inline(always)]
+    pub fn fits(self) -> bool {
+        self.0 != 0
+    }
+
+    /// Calls the code at `entry`, which checks the stack, polls and counts for itself. `argument` gives each of `count`
+    /// as a slot holds it, and may be asked for any of the first eight.
+    #[inline(always)]
+    pub fn call(
+        self,
+        thread: &mut Thread,
+        (slot, entry): (P<EntrySlot>, u32),
+        count: u16,
+        argument: impl Fn(usize) -> u64,
+    ) -> Result<u64> {
+        // Shifts take the place of branches, which the sites would share and mispredict.
+        let shift = |bit: u16| u32::from(self.0 & bit != 0) * Ref(1).address().ilog2();
+        let mut pass = |at: usize| thread.arguments[at] = u64::from(argument(at) as u32) << shift(1 << at);
+        (0..3).for_each(&mut pass);
+        if count > 3 {
+            (3..CallShape::ARGUMENTS).for_each(pass);
+        }
+        let bits = run_raw(thread, slot, entry)? >> shift(CallShape::REFERENCE);
+        Ok(bits & u64::MAX >> (u32::from(self.0 & CallShape::WIDE == 0) * 32))
     }
 }
 

@@ -26,7 +26,7 @@ mod walk;
 use std::sync::atomic::Ordering;
 
 pub use archived::{adopt_archive, archived_sizes, compile_for_archive, export_profile, has_run, import_profile};
-pub(crate) use calls::call_compiled;
+pub(crate) use calls::{CallShape, call_compiled};
 pub use exits::Looped;
 pub use layout::Linkage;
 pub(crate) use policy::{count_call, count_loop, tick};

@@ -25,6 +25,8 @@ fn command() -> Command {
 }
 
 fn main() -> ExitCode {
+    // SAFETY: no other thread runs yet. A reader that stops early, as `head` does, ends the command quietly.
+    unsafe { libc::signal(libc::SIGPIPE, libc::SIG_DFL) };
     let outcome = match command().get_matches().subcommand() {
         Some(("completions", arguments)) => generate::completions(arguments),
         Some(("manual", arguments)) => generate::manual(arguments),
