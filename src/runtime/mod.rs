@@ -24,7 +24,10 @@ use crate::thread::Thread;
 #[cold]
 pub fn fatal(reason: fmt::Arguments) -> ! {
     eprintln!("carafe {}: fatal error: {reason}", env!("CARGO_PKG_VERSION"));
-    if let Some(thread) = Thread::try_current() {
+    // Walking the stack may fail in the same way.
+    static HAS_FAILED: std::sync::atomic::AtomicBool = std::sync::atomic::AtomicBool::new(false);
+    if let Some(thread) = Thread::try_current().filter(|_| !HAS_FAILED.swap(true, std::sync::atomic::Ordering::Relaxed))
+    {
         let mut left = 64;
         frames::walk(thread, |frame| {
             eprintln!("\tat {frame}");

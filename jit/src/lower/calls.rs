@@ -101,9 +101,12 @@ impl Lowerer<'_> {
 
     /// Allocates, or tests that a class is initialised, with a call only where that fails.
     fn inline_fast_path(&mut self, value: Value, class: ClassId, length: Option<clif::Value>) -> Option<clif::Value> {
-        let (info, slow, done) = (self.vm.class(class), self.e.cold_block(), self.e.block());
-        let (helper, object) = if let Op::Initialize(_) = self.graph[value].op {
-            let address = self.e.long(info.init_byte.unwrap_or_default());
+        // The class may have been initialised since the graph was built.
+        let init_byte =
+            if let Op::Initialize(_) = self.graph[value].op { Some(self.vm.class(class).init_byte?) } else { None };
+        let (slow, done) = (self.e.cold_block(), self.e.block());
+        let (helper, object) = if let Some(address) = init_byte {
+            let address = self.e.long(address);
             let (state, ready) = (self.e.ins().atomic_load(I8, TRUSTED, address), self.e.layout.class.initialized);
             let is_ready = self.e.ins().icmp_imm_u(IntCC::UnsignedGreaterThanOrEqual, state, i64::from(ready));
             self.e.leave_if(is_ready, false, slow);

@@ -72,7 +72,8 @@ impl Nest<'_> {
             op @ Op::Binary(_) if !op.is_harmless() => {
                 node.ty.is_float() || self.graph.bits(node.args[1]).is_some_and(|bits| bits != 0)
             }
-            op => op.is_pure() && (is_safe || op.is_harmless()),
+            // What is known of a selected reference may come from the tests of its operands.
+            op => op.is_pure() && (is_safe || op.is_harmless() && node.ty != Ty::Ref),
         };
         if moves {
             self.graph.append(self.preheader, value);
