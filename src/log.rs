@@ -41,6 +41,8 @@ topics! {
     ClassInit = "class,init",
     /// Each class as it is unloaded.
     ClassUnload = "class,unload",
+    /// Each sweep of the code space.
+    CodeCache = "codecache",
     /// Each return from compiled code to the interpreter.
     Deoptimization = "deoptimization",
     /// Each exception as it is thrown.

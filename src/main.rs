@@ -5,7 +5,7 @@
 
 #[unsafe(no_mangle)]
 extern "C" fn main() -> i32 {
-    std::panic::set_hook(Box::new(|panic| carafe::runtime::fatal(format_args!("{panic}"))));
+    carafe::runtime::crash::watch();
     let (options, jdk) = carafe::launcher::prepare().unwrap_or_else(|exit| exit.exit());
     carafe::vm::Vm { options, jdk }.install();
     carafe::tier::profilers::start();

@@ -24,3 +24,8 @@ impl Vm {
 pub fn vm() -> &'static Vm {
     VM.get().expect("the configuration is installed before the VM starts")
 }
+
+/// The VM, unless the command line is still being read.
+pub fn installed() -> Option<&'static Vm> {
+    VM.get()
+}

@@ -46,6 +46,8 @@ pub struct Request {
     pub profiles: bool,
     /// Full code leaves out what the profile has not seen.
     pub speculates: bool,
+    /// It also takes the target of a call site that can be relinked for a constant.
+    pub guesses_targets: bool,
     pub inlines: bool,
     pub removes_allocations: bool,
     /// The code leaves for the interpreter at random.
@@ -137,6 +139,8 @@ impl Compiler {
             }
             run("if-conversion", &opt::convert_branches);
             run("numbering", &|graph| opt::number_values(graph, vm));
+            run("coarsening", &opt::coarsen_locks);
+            run("removing loops", &|graph| opt::remove_idle_loops(graph, vm));
             run("hoisting", &|graph| opt::hoist(graph, vm));
             run("numbering", &|graph| opt::number_values(graph, vm));
             run("expanding boxes", &|graph| opt::expand_boxes(graph, vm));

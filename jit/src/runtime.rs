@@ -35,6 +35,11 @@ pub struct ThreadLayout {
     pub result: i32,
     /// The reference to the current `Thread`.
     pub current: i32,
+    /// The reference to the cache of scoped values.
+    pub scoped_values: i32,
+    /// The address of the carrier, and in that the reference to its `Thread`.
+    pub carrier: i32,
+    pub carrier_object: i32,
     /// The address of the lock stack's next entry, and its end. An entry is a reference, with one above it if the
     /// thread held the monitor already.
     pub lock_top: i32,
@@ -113,7 +118,7 @@ listed! {
         Deoptimize,
         /// Likewise for code that entered a loop. The frames replace the one that it took over, and the call returns at once.
 LeaveLoop,
-/// (exception)
+        /// (exception)
         Throw,
         ThrowNull,
         /// (index, length)

@@ -36,9 +36,9 @@ listed! {
         Hoisted,
         /// An index would have left its range at some point of a loop.
 Range,
-/// A loop without a poll was to make many iterations.
-LongLoop,
-/// An intrinsic met a case that it leaves to the method.
+        /// A loop without a poll was to make many iterations.
+        LongLoop,
+        /// An intrinsic met a case that it leaves to the method.
         Intrinsic,
         /// A call site has a new target.
         Relinked,

@@ -144,6 +144,8 @@ pub struct FieldInfo {
     pub is_set_once: bool,
     /// `@Stable`.
     pub is_stable: bool,
+    /// It is the target of a call site, which changes seldom.
+    pub is_target: bool,
 }
 
 /// What a call instruction has been linked to.

@@ -18,9 +18,9 @@ unsafe fn function<F: Copy>(name: &CStr) -> F {
 }
 
 macro_rules! unary {
-    ($($name:ident = $symbol:literal),*) => {$(
+    ($($visibility:vis $name:ident = $symbol:literal),*) => {$(
         #[inline]
-        pub fn $name(x: f64) -> f64 {
+        $visibility fn $name(x: f64) -> f64 {
             // SAFETY: the function takes and gives a `double`.
             static FUNCTION: LazyLock<Unary> = LazyLock::new(|| unsafe { function($symbol) });
             canonical(FUNCTION(x))
@@ -28,7 +28,21 @@ macro_rules! unary {
     )*};
 }
 
-unary!(sin = c"sin", cos = c"cos", tan = c"tan", exp = c"exp", log = c"log");
+unary!(near_sin = c"sin", near_cos = c"cos", near_tan = c"tan", pub exp = c"exp", pub log = c"log");
+
+/// From about 1e8 on, glibc reduces an angle that is close to a multiple of π/2 less exactly than Java demands.
+const FAR: f64 = 1e6;
+
+macro_rules! angular {
+    ($($name:ident = $near:ident),*) => {$(
+        #[inline]
+        pub fn $name(x: f64) -> f64 {
+            if x.abs() < FAR { $near(x) } else { canonical(libm::$name(x)) }
+        }
+    )*};
+}
+
+angular!(sin = near_sin, cos = near_cos, tan = near_tan);
 
 #[inline]
 pub fn pow(base: f64, exponent: f64) -> f64 {

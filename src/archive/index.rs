@@ -28,8 +28,6 @@ impl Index {
 pub struct Log {
     /// None for a class that was initialised in a cycle that another entered, and is a [`Step::Member`] of that one's log.
     pub steps: Option<Slice<Step>>,
-    /// Whether the steps are so likely to hold that compiled code should count on it.
-    pub is_reliable: bool,
 }
 
 /// An object that a step names.

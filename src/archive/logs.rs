@@ -24,12 +24,8 @@ pub fn write(image: &mut Image, id: Id) -> Vec<Ref> {
         }
     }
     let arena = &globals().arena;
-    let is_reliable = steps.iter().all(|step| match *step {
-        Step::Initialize(other) => super::replay::log_of(other).is_none_or(|log| log.is_reliable),
-        Step::Bind(..) | Step::Write(..) => false,
-        _ => true,
-    });
-    let log = |steps| arena.put(Space::Warm, Log { steps, is_reliable }).address();
+
+    let log = |steps| arena.put(Space::Warm, Log { steps }).address();
     class.state.replay.store(log(Some(arena.copy(Space::Warm, &steps))), Ordering::Relaxed);
     writer.image.recorder.transactions[id]
         .members

@@ -25,7 +25,7 @@ pub use recorder::{
     initialize_in_assembly, is_abandoning, linking, observe_call, observe_elements, observe_field, observe_link,
     observe_native, observe_step, outside_transaction,
 };
-pub use replay::{is_guarded, replay};
+pub use replay::replay;
 pub use start::{after_first_phase, after_modules, is_mapped, map, start_cleaner};
 pub use training::{finish_training, note_initialization};
 

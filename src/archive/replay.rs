@@ -22,12 +22,6 @@ pub(super) fn log_of(class: P<Class>) -> Option<P<Log>> {
     P::from_address(class.state.replay.load(Ordering::Relaxed))
 }
 
-/// Whether the static fields of `class` hold what replaying its initialiser gives, and it is likely to be replayed.
-pub fn is_guarded(class: P<Class>) -> bool {
-    log_of(class).is_some_and(|log| log.is_reliable)
-        && matches!(class.init_state(), InitState::Linked | InitState::Replayed)
-}
-
 /// Replays the initialiser of `class`, which this thread has claimed, with those that it depends on. False means that
 /// nothing has been done, and the class is ready for its initialiser to run.
 pub fn replay(thread: &mut Thread, class: P<Class>) -> bool {

@@ -23,6 +23,7 @@ use crate::{log, raise};
 
 static HEAP: OnceLock<Heap> = OnceLock::new();
 static IS_OFF: AtomicBool = AtomicBool::new(false);
+static IS_EXHAUSTED: AtomicBool = AtomicBool::new(false);
 /// Taken for writing by each collection, and for reading by threads that are not Java threads.
 static HOLDS: RwLock<()> = RwLock::new(());
 
@@ -42,6 +43,11 @@ pub fn heap() -> &'static Heap {
 /// Whether the collector is off.
 pub fn is_off() -> bool {
     IS_OFF.load(Ordering::Relaxed)
+}
+
+/// Whether the last collection found no room for the object that it was run for.
+pub fn is_exhausted() -> bool {
+    IS_EXHAUSTED.load(Ordering::Relaxed)
 }
 
 /// Keeps objects from moving while the guard lives. It is for threads that are not Java threads, which must not wait
@@ -125,6 +131,7 @@ fn collect_in_turn(thread: &mut Thread, turn: &mut Turn, goal: Goal, cause: &'st
         let _no_holds = HOLDS.write();
         heap().collect(&mut roots::VmRoots::new(world), goal)
     })?;
+    IS_EXHAUSTED.store(!collection.has_room, Ordering::Relaxed);
     report(&collection, cause);
     crate::natives::management::memory::note_collection(collection, cause);
     references::after_collection();

@@ -51,6 +51,19 @@ pub fn call_in_place(thread: &mut Thread, slot: P<EntrySlot>) -> Result<u64> {
     }
 }
 
+/// As [`call_in_place`], by a short way that serves most of the VM's own natives. None for any other method.
+#[inline(always)]
+pub fn call_own_native(thread: &mut Thread, method: P<Method>) -> Option<Result<u64>> {
+    let is_plain = method.native != 0 && !method.is_synchronized() && !OBSERVED.load(Ordering::Relaxed);
+    (is_plain && exceptions::has_stack(thread) && thread.stack.top <= thread.stack.limit).then(|| {
+        let frame = push_arguments(thread, method);
+        frame.kind = FrameKind::Native;
+        let outcome = thread.scope(|thread| (natives::by_id(method.native).call)(thread, Frame::slots(frame)));
+        pop(thread, frame);
+        outcome
+    })
+}
+
 /// For a native, or the recorder, that stands in for a method with bytecode: runs that bytecode with the native's own arguments.
 pub fn call_original(thread: &mut Thread) -> Result<u64> {
     let native = frames::records(thread.frame).next().expect("a native is running");

@@ -12,7 +12,7 @@ mod maps;
 mod resume;
 mod run;
 
-pub use calls::{call, call_in_place, call_original, observe_calls};
+pub use calls::{call, call_in_place, call_original, call_own_native, observe_calls};
 pub use instr::{Decoded, Instr, Op, bci_of};
 pub use maps::{forget_unloaded, visit_roots};
 pub use resume::{Resumed, newest_frame, push_frames, resume};

@@ -57,6 +57,7 @@ static TABLES: &[&[Native]] = &[
     management::dumps::NATIVES,
     management::flags::NATIVES,
     management::memory::NATIVES,
+    management::notifier::NATIVES,
     management::threads::NATIVES,
     loader::NATIVES,
     math::NATIVES,

@@ -105,6 +105,9 @@ pub const NATIVES: &[Native] = natives! {
             Err(if exception.is_null() { exceptions::null_pointer(thread) } else { thread.throw(exception) })
         },
         Pure "defineClass0" => define_class,
+        Effect "getUncompressedObject" => |_: &mut Thread, _: Ref, address: usize| {
+            Ref::from_address(objects::read(address, Kind::Long) as usize)
+        },
         Effect "getLoadAverage0" => load_average,
     }
 };

@@ -40,15 +40,13 @@ fn give_back((page, kept): (usize, usize)) {
     }
 }
 
-unsafe extern "C" fn on_bus_error(signal: c_int, information: &libc::siginfo_t, _context: *mut c_void) {
+unsafe extern "C" fn on_bus_error(signal: c_int, information: &libc::siginfo_t, context: *mut c_void) {
     // SAFETY: this signal comes with an address, whose page belongs to a mapping that can no longer be accessed.
     unsafe {
         let (size, address) = (region::page::size(), information.si_addr() as usize);
         let is_mapped_file = information.si_code == libc::BUS_ADRERR && !carafe_heap::map::ALL.contains(address);
         let Some(thread) = Thread::try_current().filter(|_| is_mapped_file) else {
-            libc::signal(signal, libc::SIG_DFL);
-            libc::raise(signal);
-            return;
+            crate::runtime::crash::on_fault(signal, information, context);
         };
         let page = address & !(size - 1);
         let kept = libc::mremap(page as _, 0, size, libc::MREMAP_MAYMOVE) as usize;

@@ -5,8 +5,8 @@ use std::sync::atomic::{AtomicBool, AtomicI32, AtomicPtr, AtomicU32, AtomicU64, 
 use carafe_heap::{Ref, Visit};
 use parking_lot::Mutex;
 
-use super::Thread;
 use super::futex::Permit;
+use super::{Delays, Thread};
 use crate::offset;
 
 /// What `Thread.getState` is derived from. The values are JVMTI's.
@@ -42,10 +42,10 @@ pub struct Carrier {
     pub(super) wake_up: Permit,
     /// Its `pthread_t`, or zero.
     pub system_thread: AtomicU64,
-    /// How often it has blocked on a monitor.
-    pub blocked_count: AtomicU64,
-    /// How often it has waited, parked or slept.
-    pub waited_count: AtomicU64,
+    /// Its delays in entering monitors.
+    pub blocks: Delays,
+    /// Its delays in waiting, parking and sleeping.
+    pub waits: Delays,
 }
 
 /// The live carriers, oldest first. Nothing holds this lock across a safepoint.
@@ -53,6 +53,8 @@ pub(super) static CARRIERS: Mutex<Vec<&'static Carrier>> = Mutex::new(Vec::new()
 static SPARE: Mutex<Vec<&'static Carrier>> = Mutex::new(Vec::new());
 
 impl Carrier {
+    pub const OBJECT_OFFSET: usize = std::mem::offset_of!(Carrier, object);
+
     /// Adds a carrier with no system thread to the list.
     pub(super) fn register(object: Ref) -> &'static Carrier {
         let carrier = SPARE.lock().pop().unwrap_or_else(|| Box::leak(Box::default()));
@@ -67,9 +69,8 @@ impl Carrier {
         let mut carriers = CARRIERS.lock();
         carriers.retain(|&other| !std::ptr::eq(other, self));
         self.current.store(std::ptr::null_mut(), Ordering::Relaxed);
-        for word in [&self.system_thread, &self.blocked_count, &self.waited_count] {
-            word.store(0, Ordering::Relaxed);
-        }
+        self.system_thread.store(0, Ordering::Relaxed);
+        [&self.blocks, &self.waits].into_iter().for_each(Delays::reset);
         self.is_running.store(false, Ordering::Release);
         SPARE.lock().push(self);
     }

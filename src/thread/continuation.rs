@@ -117,9 +117,10 @@ pub fn pinned(thread: &Thread) -> Option<Pinned> {
     }
 }
 
-/// Whether the thread is a virtual thread that can leave its carrier now.
+/// Whether the thread is a virtual thread that can leave its carrier now. Scheduling it again takes memory, which it
+/// may be the only one to free.
 pub(super) fn can_unmount(thread: &Thread) -> bool {
-    thread.slot.is_some_and(|slot| slot.contents().is_virtual) && pinned(thread).is_none()
+    thread.slot.is_some_and(|slot| slot.contents().is_virtual) && pinned(thread).is_none() && !crate::gc::is_exhausted()
 }
 
 /// Yields the current continuation, which isn't pinned. Objects may move before it returns, maybe on another carrier.

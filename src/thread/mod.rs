@@ -8,6 +8,7 @@ mod arch;
 pub mod bus_errors;
 mod carrier;
 pub mod continuation;
+mod delays;
 pub mod dump;
 mod futex;
 pub mod lifecycle;
@@ -30,6 +31,7 @@ use carafe_heap::object::status;
 use carafe_heap::{Mutator, Ref, Scope, Visit};
 
 pub use carrier::{Carrier, Status};
+pub use delays::Delays;
 pub use lifecycle::run_main;
 pub use locks::LockStack;
 pub use safepoint::{Turn, World, stop_the_world};
@@ -168,6 +170,11 @@ impl Thread {
         }
     }
 
+    /// Where the code of each of its compiled frames starts.
+    fn code_in_use(&self) -> impl Iterator<Item = u32> + use<> {
+        crate::tier::code_in_use(self.frame).map(|code| code.start)
+    }
+
     fn next_hash(&mut self) -> u32 {
         static SEEDS: AtomicU32 = AtomicU32::new(0x2545_f491);
         loop {
@@ -211,6 +218,13 @@ fn assign_hash(thread: &mut Thread, object: Ref) -> u32 {
         Ok(_) => hash,
         Err(word) => word >> status::HASH_SHIFT,
     }
+}
+
+/// Where each piece of code starts that a frame of any thread or continuation runs.
+pub fn code_in_use(world: &World) -> Vec<u32> {
+    let mut starts = slots::code_in_use();
+    starts.extend(world.threads().flat_map(|thread| thread.code_in_use()));
+    starts
 }
 
 /// Visits the references that threads, carriers, monitors and continuations hold.

@@ -37,10 +37,11 @@ pub(super) fn has_passed(deadline: Option<Instant>) -> bool {
 /// Waits for `permit` with the given status.
 pub(super) fn doze(thread: &mut Thread, status: Status, permit: &Permit, deadline: Option<Instant>) {
     let carrier = thread.carrier;
-    let count = if status == Status::Blocked { &carrier.blocked_count } else { &carrier.waited_count };
-    count.store(count.load(Ordering::Relaxed) + 1, Ordering::Relaxed);
-    carrier.set_status(status);
-    thread.blocking(|| permit.take(deadline));
+    let delays = if status == Status::Blocked { &carrier.blocks } else { &carrier.waits };
+    delays.record(|| {
+        carrier.set_status(status);
+        thread.blocking(|| permit.take(deadline));
+    });
     carrier.set_status(Status::Runnable);
 }
 

@@ -65,6 +65,8 @@ struct Frozen {
     bytes: Box<[u8]>,
     /// What its roots hold, in the order in which they are visited; then the classes of its methods.
     references: Box<[Ref]>,
+    /// See [`Thread::code_in_use`].
+    code: Box<[u32]>,
 }
 
 struct Slots {
@@ -284,7 +286,8 @@ impl Slot {
             references.extend(Some(mirror[0]).filter(|new| references.last() != Some(new)))
         });
         let bytes = self.parts(thread.stack.top - thread.stack.base).concat().into();
-        self.contents().frozen = Some(Frozen { bytes, references: references.into() });
+        self.contents().frozen =
+            Some(Frozen { bytes, references: references.into(), code: thread.code_in_use().collect() });
     }
 
     #[cold]
@@ -299,7 +302,7 @@ impl Slot {
     }
 
     fn restore(&self) {
-        let Some(Frozen { bytes, references }) = self.contents().frozen.take() else { return };
+        let Some(Frozen { bytes, references, .. }) = self.contents().frozen.take() else { return };
         let (lower, upper) = bytes.split_at(self.parts(0)[0].len());
         let [native, interpreter] = self.parts(upper.len());
         native.copy_from_slice(lower);
@@ -358,6 +361,19 @@ pub fn visit_reached(reached: &dyn Reached, visit: &mut Visit) {
             }
         }
     }
+}
+
+/// While the world is stopped: where the code starts that the frames of suspended continuations run.
+pub fn code_in_use() -> Vec<u32> {
+    let mut starts = Vec::new();
+    for slot in SLOTS.lock().all.iter().filter(|slot| slot.state.load(Ordering::Relaxed) == SUSPENDED) {
+        match &slot.contents().frozen {
+            Some(frozen) => starts.extend_from_slice(&frozen.code),
+            // SAFETY: a suspended slot that isn't frozen holds a thread.
+            None => starts.extend(unsafe { &*slot.thread }.code_in_use()),
+        }
+    }
+    starts
 }
 
 /// Frees the slots of continuations that can never be resumed.

@@ -116,5 +116,6 @@ pub fn call_from_compiled(thread: &mut Thread, slot: P<EntrySlot>) -> Result<u64
         // SAFETY: the stack's slack has room for any argument list.
         unsafe { slots.add(position).write(to_slot(kind, argument)) };
     }
-    interp::call_in_place(thread, slot).map(|bits| to_register(slot.method.result, bits))
+    let outcome = interp::call_own_native(thread, slot.method).unwrap_or_else(|| interp::call_in_place(thread, slot));
+    outcome.map(|bits| to_register(slot.method.result, bits))
 }

@@ -31,10 +31,6 @@ extern "C" fn on_fault(signal: c_int, _: *mut siginfo_t, context: *mut c_void) {
     if CODE.contains(arch::program_counter(context)) {
         arch::redirect(context, throw_null);
     } else if let Some(previous) = PREVIOUS.get() {
-        if previous.sa_sigaction == libc::SIG_DFL {
-            let pc = arch::program_counter(context);
-            eprintln!("carafe {}: fatal error: a segmentation fault at {pc:#x}", env!("CARGO_PKG_VERSION"));
-        }
         // SAFETY: the action came from the kernel. The instruction faults again, and gets that.
         unsafe { sigaction(signal, previous, std::ptr::null_mut()) };
     }

@@ -8,7 +8,7 @@ use carafe_jit::runtime::{ClassLayout, Layout, ObjectLayout, ThreadLayout};
 
 use super::helpers::{FUNCTIONS, Function};
 use crate::meta::{Class, ClassState, DISPLAY_DEPTH, EntrySlot, InitState, Method};
-use crate::thread::{LockStack, Thread};
+use crate::thread::{Carrier, LockStack, Thread};
 
 /// The part of a thread that only compiled code uses.
 #[repr(C)]
@@ -37,6 +37,9 @@ pub static LAYOUT: Layout = Layout {
         functions: at!(Thread => linkage, Linkage => functions),
         result: at!(Thread => linkage, Linkage => result),
         current: at!(Thread => object),
+        scoped_values: at!(Thread => scoped_value_cache),
+        carrier: at!(Thread => carrier),
+        carrier_object: Carrier::OBJECT_OFFSET as i32,
         lock_top: at!(Thread => locks, LockStack => top),
         lock_end: at!(Thread => locks, LockStack => end),
     },

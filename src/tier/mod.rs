@@ -18,6 +18,7 @@ mod oracle;
 mod policy;
 pub mod profilers;
 mod queue;
+mod reclaim;
 mod routines;
 mod space;
 mod unloading;
@@ -25,11 +26,13 @@ mod walk;
 
 use std::sync::atomic::Ordering;
 
+pub use arch::program_counter;
 pub use archived::{adopt_archive, archived_sizes, compile_for_archive, export_profile, has_run, import_profile};
 pub(crate) use calls::{CallShape, call_compiled};
 pub use exits::Looped;
 pub use layout::Linkage;
 pub(crate) use policy::{count_call, count_loop, tick};
+pub use reclaim::code_in_use;
 pub use space::CodeIndex;
 pub use unloading::{forget_unloaded, visit_compiled_classes};
 pub use walk::{classes_in_use, visit_roots, walk_frames};

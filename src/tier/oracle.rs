@@ -105,11 +105,14 @@ fn declared(loader: P<Loader>, descriptor: &[u8]) -> Option<ClassId> {
         .map(id)
 }
 
+fn is_target(field: &Field) -> bool {
+    field.name == "target" && field.holder.name == "java/lang/invoke/CallSite"
+}
+
 fn is_trusted(field: &Field) -> bool {
     let holder = field.holder;
     let is_library = holder.loader.kind == LoaderKind::Boot;
-    let is_rewritten = is_library
-        && (holder.name == "java/lang/System" || holder.name == "java/lang/invoke/CallSite" && field.name == "target");
+    let is_rewritten = is_library && holder.name == "java/lang/System" || is_target(field);
     let is_sealed = || {
         holder.flags.intersects(ClassFlags::HIDDEN | ClassFlags::RECORD)
             || is_library && TRUSTED_PACKAGES.contains(&holder.package_name())
@@ -132,6 +135,7 @@ fn field_info(field: P<Field>) -> FieldInfo {
             || field.is_final()
                 && (field.access.contains(Access::SYNTHETIC) || field.holder.name.bytes().starts_with(b"java/util/")),
         is_stable: field.flags.contains(FieldFlags::STABLE),
+        is_target: is_target(&field),
     }
 }
 

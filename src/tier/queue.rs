@@ -13,7 +13,7 @@ use super::commands::{self, Command};
 use super::history::{self, Level};
 use super::oracle::Oracle;
 use super::space::{self, Code};
-use super::{listing, policy};
+use super::{listing, policy, reclaim};
 use crate::launcher::machine;
 use crate::meta::{Method, P};
 use crate::phases::Phase;
@@ -71,8 +71,9 @@ pub fn methods() -> Vec<P<Method>> {
 }
 
 /// Has a method compiled. Under `-Xbatch`, `waiter` waits for that.
-pub fn submit(waiter: Option<&mut Thread>, task: Task) {
-    if task.bci.is_none() && task.method.slot.tier[1].swap(1, Relaxed) != 0 {
+pub fn submit(mut waiter: Option<&mut Thread>, task: Task) {
+    waiter.as_deref_mut().into_iter().for_each(reclaim::sweep_if_due);
+    if space::is_full() || task.bci.is_none() && task.method.slot.tier[1].swap(1, Relaxed) != 0 {
         return;
     }
     let mut queue = QUEUE.lock();
@@ -131,6 +132,7 @@ pub fn request(Task { method, budget, bci }: Task) -> Request {
         counts_loops: false,
         profiles: false,
         speculates: recompilations < policy::GUESSING_RECOMPILATIONS,
+        guesses_targets: recompilations < policy::GUESSING_RECOMPILATIONS / 2,
         inlines: options.inline,
         removes_allocations: options.escape_analysis,
         stresses_exits: options.deoptimize_a_lot,
@@ -187,7 +189,7 @@ fn run(compiler: &mut Compiler, task: Task) {
         }
         Err(bailout) => {
             listing::print_bailout(task, bailout);
-            if bci.is_none() {
+            if bci.is_none() && !space::is_full() {
                 Level::Excluded.set(method.slot);
             }
         }

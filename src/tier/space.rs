@@ -4,7 +4,7 @@
 
 use std::collections::BTreeSet;
 use std::io;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
 use carafe_heap::map::{CODE, Span};
 use carafe_jit::runtime::Stub;
@@ -13,7 +13,7 @@ use carafe_jit::{Compiled, Compiler, Processor};
 use parking_lot::Mutex;
 
 use super::layout::LAYOUT;
-use super::{arch, faults, profilers};
+use super::{arch, faults, profilers, reclaim};
 use crate::meta::{Class, Method, P, Pieces, Slice, Space, globals};
 use crate::vm::vm;
 
@@ -23,6 +23,9 @@ const CAPACITY: usize = 128 << 20;
 const WINDOW: usize = 256 << 10;
 /// This run's code is handed out in units of this many bytes.
 const GRANULE: usize = 64;
+
+/// Superseded code is not looked for until this much has been compiled.
+const FIRST_SWEEP: usize = 16 << 20;
 
 /// One method's code.
 #[derive(Clone, Copy)]
@@ -106,6 +109,21 @@ struct Writer {
     pieces: BTreeSet<u32>,
     /// The bytes written through the view since its pages were dropped.
     written: usize,
+    /// The bytes that the pieces take, and at how many the next sweep is due.
+    used: usize,
+    next_sweep: usize,
+}
+
+/// Whether code has found no room, and none has been freed since.
+static IS_FULL: AtomicBool = AtomicBool::new(false);
+
+pub fn is_full() -> bool {
+    IS_FULL.load(Ordering::Relaxed)
+}
+
+/// Whether more than half of the room is taken.
+pub fn is_tight() -> bool {
+    WRITER.lock().as_ref().is_some_and(|writer| writer.used > writer.room() / 2)
 }
 
 static WRITER: Mutex<Option<Writer>> = Mutex::new(None);
@@ -115,8 +133,9 @@ impl Writer {
         let base = archived().map_or(CODE.start, |index| (index.end as usize).next_multiple_of(region::page::size()));
         let view = map_twice(base, CODE.start + CAPACITY - base)?;
         let stubs = archived().map(|index| index.stubs.to_vec()).unwrap_or_default();
-        let mut writer =
-            Writer { stubs, base, view, top: base, holes: Pieces::new(), pieces: BTreeSet::new(), written: 0 };
+        let (holes, pieces) = (Pieces::new(), BTreeSet::new());
+        let mut writer = Writer { stubs, base, view, top: base, holes, pieces, written: 0, used: 0, next_sweep: 0 };
+        writer.plan_sweep();
         if writer.stubs.is_empty() {
             writer.write_stubs(compiler);
             faults::install_handler();
@@ -138,10 +157,21 @@ impl Writer {
         self.top = self.top.next_multiple_of(GRANULE);
     }
 
+    /// How many bytes this run may fill.
+    fn room(&self) -> usize {
+        let allowed = vm().options.number("ReservedCodeCacheSize").map_or(CAPACITY, |bytes| bytes as usize);
+        allowed.min(CODE.start + CAPACITY - self.base)
+    }
+
+    /// The next sweep comes when the code has doubled, or has taken half of the room that is left.
+    fn plan_sweep(&mut self) {
+        let half = (self.room().saturating_sub(self.used) / 2).max(self.room() / 32);
+        self.next_sweep = self.used + self.used.max(FIRST_SWEEP).min(half);
+    }
+
     /// Takes fresh addresses.
     fn extend(&mut self, size: usize) -> io::Result<usize> {
-        let allowed = vm().options.number("ReservedCodeCacheSize").map_or(CAPACITY, |bytes| bytes as usize);
-        if self.top + size > (CODE.start + CAPACITY).min(self.base.saturating_add(allowed)) {
+        if self.top + size > self.base + self.room() {
             return Err(io::Error::other("the code space is full"));
         }
         self.top += size;
@@ -189,7 +219,13 @@ fn with_writer<T>(compiler: &mut Compiler, work: impl FnOnce(&mut Writer) -> io:
 pub fn install(compiler: &mut Compiler, compiled: &mut Compiled, classes: &[P<Class>]) -> io::Result<Code> {
     with_writer(compiler, |writer| {
         let size = (compiled.place(0) as usize + compiled.code.len()).next_multiple_of(GRANULE);
-        let first = writer.holes.take(size).map_or_else(|| writer.extend(size), Ok)? as u32;
+        let first = writer.holes.take(size).map_or_else(|| writer.extend(size), Ok);
+        if first.is_err() || writer.used + size > writer.next_sweep {
+            IS_FULL.store(first.is_err(), Ordering::Relaxed);
+            reclaim::request();
+        }
+        let first = first? as u32;
+        writer.used += size;
         let (start, words) = (compiled.place(first), compiled.tables.len());
         writer.write(compiled, start);
 
@@ -212,13 +248,19 @@ pub fn install(compiler: &mut Compiler, compiled: &mut Compiled, classes: &[P<Cl
 
 /// Frees each piece of this run's code of which `is_dead` says that nothing runs it or leads to it any more.
 pub fn free(mut is_dead: impl FnMut(Code) -> bool) {
-    let Some(Writer { pieces, holes, .. }) = &mut *WRITER.lock() else { return };
+    let Some(writer) = &mut *WRITER.lock() else { return };
+    let before = writer.used;
+    let Writer { pieces, holes, used, .. } = writer;
     for piece in pieces.extract_if(.., |&piece| is_dead(P::<Piece>::at(piece).code)).map(P::<Piece>::at) {
         let span = Span { start: piece.first as usize, end: piece.end as usize };
         owners(span.start, span.end).iter().for_each(|owner| owner.store(0, Ordering::Relaxed));
+        *used -= span.end - span.start;
+        IS_FULL.store(false, Ordering::Relaxed);
         holes.give(span);
         Space::Scratch.give_back(piece.address(), Piece::size(piece.code.tables.len(), piece.classes.len()));
     }
+    writer.plan_sweep();
+    crate::log!(CodeCache, "freed {} bytes of code, and kept {}", before - writer.used, writer.used);
 }
 
 /// Lays code out densely for an archive, and describes it in metadata.

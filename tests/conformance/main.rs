@@ -237,6 +237,7 @@ cases! {
         Arithmetic
         CallSitesAndHandles
         HierarchyInvalidation
+        IdleLoops
         InlinedExceptions
         Materialisation
         OsrEntry

@@ -1,5 +1,7 @@
 //! The tiers, the flags that control and show them, and what each pass does.
 
+use std::process::Command;
+
 use super::*;
 
 const ANSWER: &str = "3700086\n";
@@ -70,6 +72,42 @@ fn an_object_is_allocated_only_on_the_rare_path_where_it_escapes() {
     assert!(allocated("-XX:-DoEscapeAnalysis") >= 16_000_000);
 }
 
+#[test]
+fn a_blackhole_keeps_its_argument_and_loses_its_body() {
+    let graph = |command: &str| {
+        let flags = ["-Xbatch", "-XX:CompileCommand=print,Passes::consumed", command, "-cp"];
+        let output = run(carafe().args(flags).arg(program("Passes")).arg("Passes")).succeeds();
+        output.stdout[output.stdout.rfind("after sinking").unwrap()..].to_owned()
+    };
+    let (consumed, inlined) = (graph("-XX:CompileCommand=blackhole,Passes::consume"), graph("-XX:+Inline"));
+    assert!(consumed.contains("Mul") && !consumed.contains("Store"), "{consumed}");
+    assert!(!inlined.contains("Mul") && inlined.contains("Store"), "{inlined}");
+}
+
+#[test]
+fn a_call_site_is_inlined_until_it_is_relinked() {
+    let command = |vm: &mut Command| _ = vm.arg("-cp").arg(program("Relinked")).arg("Relinked");
+    let (mut ours, mut theirs) = (carafe(), support::hotspot());
+    command(ours.args(["-Xbatch", "-XX:+PrintInlining", "-Xlog:deoptimization"]));
+    command(&mut theirs);
+    let output = run(&mut ours).succeeds();
+    assert!(output.stdout.contains(&run(&mut theirs).succeeds().stdout));
+    assert!(output.has_line(&["Relinked::twice   inline"]) && output.has_line(&["leaves at", ": Relinked"]));
+}
+
+#[test]
+fn superseded_code_is_freed() {
+    let launch = |vm: &mut Command| run(vm.arg("-cp").arg(program("Relinked")).arg("Relinked")).succeeds();
+    let flags = ["-Xbatch", "-Xshare:off", "-XX:ReservedCodeCacheSize=256k", "-Xlog:codecache"];
+    let output = launch(carafe().args(flags));
+    assert!(output.stdout.contains(&launch(&mut support::hotspot()).stdout));
+    assert!(
+        output.stdout.lines().any(|line| line.contains("freed") && !line.contains("freed 0 ")),
+        "{}",
+        output.stdout
+    );
+}
+
 /// `INSTA_UPDATE=always` rewrites the snapshots.
 #[test]
 fn each_pass_transforms_its_example() {
@@ -78,6 +116,8 @@ fn each_pass_transforms_its_example() {
         ("numbering", "numbering"),
         ("escape", "escape analysis"),
         ("conversion", "if-conversion"),
+        ("coarsening", "coarsening"),
+        ("counting", "removing loops"),
         ("hoisting", "hoisting"),
         ("boxes", "expanding boxes"),
         ("unrolling", "unrolling"),

@@ -1,6 +1,6 @@
 //! Native code, and the natives behind the management beans.
 
-use crate::support::{self, JDK, carafe, run};
+use crate::support::{self, JDK, Output, carafe, run};
 use crate::{program, same_as_hotspot};
 
 const SOURCE: &str = include_str!("programs/natives.c");
@@ -30,6 +30,16 @@ fn jni_and_foreign_calls_agree_with_hotspot() {
         });
         assert!(output.succeeds().has_line(&["references true, locks true"]));
     }
+}
+
+#[test]
+fn a_fault_in_a_library_is_reported_with_both_stacks() {
+    let mut vm = carafe();
+    vm.args(["-Dcolour=red", "--enable-native-access=ALL-UNNAMED", "-cp"]).arg(program("Natives")).arg("Natives");
+    let Output { status, stderr, .. } = run(vm.arg(library()).arg("crash"));
+    let parts =
+        ["SIGSEGV at address 0x10", "-Dcolour=red", "at Natives.crash", "at Natives.main", "Java_Natives_crash"];
+    assert!(status == 134 && parts.iter().all(|part| stderr.contains(part)), "{status} {stderr}");
 }
 
 #[test]

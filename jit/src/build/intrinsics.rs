@@ -21,6 +21,11 @@ pub enum Others {
     Call(Vec<Path>),
 }
 
+/// A field of the VM's thread. They count as one place, which only calls and these intrinsics write.
+fn thread_field(kind: Kind, offset: i32) -> Access {
+    Access::plain(kind, offset, Place::Field(0))
+}
+
 impl Builder<'_> {
     /// Carries out the method if it is an intrinsic that applies, and tells whether it did.
     pub(super) fn intrinsic(&mut self, method: MethodId, info: &MethodInfo, args: &[Value]) -> Step<bool> {
@@ -148,14 +153,28 @@ impl Builder<'_> {
                 self.expect_nonzero(copy, others)?;
                 copy
             }
-            Form::CurrentThread => {
-                let thread = self.emit(Op::Thread, Ty::Long, &[]);
-                let current =
-                    self.load(Access::plain(Kind::Reference, layout.thread.current, Place::Field(0)), &[thread]);
+            Form::CurrentThread | Form::CarrierThread => {
+                let (mut base, mut offset) = (self.emit(Op::Thread, Ty::Long, &[]), layout.thread.current);
+                if form == Form::CarrierThread {
+                    base = self.load(thread_field(Kind::Long, layout.thread.carrier), &[base]);
+                    offset = layout.thread.carrier_object;
+                }
+                let current = self.load(thread_field(Kind::Reference, offset), &[base]);
                 self.graph[current].known =
                     Type { class: Some(self.vm.known(Known::Thread)), exact: false, non_null: true };
                 current
             }
+            Form::ScopedValues => {
+                let thread = self.emit(Op::Thread, Ty::Long, &[]);
+                self.load(thread_field(Kind::Reference, layout.thread.scoped_values), &[thread])
+            }
+            Form::SetCurrentThread | Form::SetScopedValues => {
+                let offset =
+                    if form == Form::SetScopedValues { layout.thread.scoped_values } else { layout.thread.current };
+                let operands = [self.emit(Op::Thread, Ty::Long, &[]), args[args.len() - 1]];
+                self.emit(Op::Store(thread_field(Kind::Reference, offset)), Ty::Void, &operands)
+            }
+            Form::Nothing => Value::NONE,
             Form::NanoTime => self.emit(Op::Routine(Routine::NanoTime), Ty::Long, &[]),
             Form::IsInstance => self.dynamic_instance_of(args[0], args[1])?,
             Form::IsAssignableFrom => {

@@ -3,6 +3,7 @@
 use carafe_classfile::Kind;
 
 use super::{Builder, Fact, Step};
+use crate::Budget;
 use crate::ir::{Access, Check, Condition, Null, Op, Order, Place, Ty, Type, Value};
 use crate::runtime::Helper;
 use crate::tables::Reason;
@@ -45,7 +46,25 @@ impl Builder<'_> {
 
     pub(super) fn get_field(&mut self, index: u16, is_static: bool) -> Step<Value> {
         let (object, field) = self.field_operands(index, is_static, false)?;
-        Ok(self.read_field(object, &field))
+        match object.filter(|_| field.is_target) {
+            Some(site) => self.call_target(site, &field),
+            None => Ok(self.read_field(object, &field)),
+        }
+    }
+
+    /// The target of a call site: a constant, behind a check that it has not been relinked, so that calls see through.
+    fn call_target(&mut self, site: Value, field: &FieldInfo) -> Step<Value> {
+        let found = self.load(Access { order: Order::Opaque, ..Access::of_field(field) }, &[site]);
+        self.graph[found].known = self.instance_type(field.declared);
+        let guesses = self.request.budget == Budget::Full && self.request.speculates && self.request.guesses_targets;
+        let site = self.graph.object_id(site).filter(|_| guesses);
+        let Some(target) =
+            site.and_then(|site| self.vm.field_value(Some(site), &FieldInfo { is_stable: true, ..*field }))
+        else {
+            return Ok(found);
+        };
+        let target = self.constant(target);
+        self.guess(Condition::new(Check::Equal, found, target), Reason::Relinked).map(|()| target)
     }
 
     pub(super) fn read_field(&mut self, object: Option<Value>, field: &FieldInfo) -> Value {

@@ -43,6 +43,9 @@ impl Lowerer<'_> {
                 let cells = self.e.long(cells);
                 return self.e.call_stub(Stub::Fast(Fast::ProfileType), &[cells, args[0]], None);
             }
+            Op::Lock | Op::Unlock if !self.is_quick() && !is_cold(self.graph, self.cfg, self.block) => {
+                return self.inline_monitor(value, args[0]);
+            }
             Op::Unlock => return self.call_without_references(Stub::Fast(Fast::Unlock), &args, node.at, Catch::No),
             Op::Poll | Op::Tick => return self.poll(value),
             Op::New(_) => Stub::Fast(Fast::New),
@@ -78,7 +81,12 @@ impl Lowerer<'_> {
 
     fn call_java(&mut self, value: Value) -> Option<clif::Value> {
         let node = &self.graph[value];
+        let is_open = !node.is_covered && self.handler.is_none() && !self.is_quick();
+        let selects = is_open && !is_cold(self.graph, self.cfg, self.block);
         let (first, arguments) = match node.op {
+            Op::CallInterface(interface, index) if selects => {
+                (self.select_slot(value, interface, index), &node.args[..])
+            }
             Op::CallInterface(interface, index) => {
                 (self.e.long(i64::from(index) << 32 | i64::from(interface.0)), &node.args[..])
             }
@@ -93,10 +101,26 @@ impl Lowerer<'_> {
         let callee = match node.op {
             Op::Call => Callee::Entry(self.e.pointer(first, self.e.layout.slot_entry)),
             Op::CallVm => Callee::Stub(Stub::Call(Helper::Interpret)),
+            _ if selects => Callee::Entry(self.e.pointer(first, self.e.layout.slot_entry)),
             _ => Callee::Stub(Stub::Fast(Fast::Interface)),
         };
         let result = self.safepoint(value, callee, &args, passed_type(node.ty))?;
         Some(self.recast(result, machine_type(node.ty)?))
+    }
+
+    /// The entry slot of the method that an interface call selects. No handler of this frame covers the call.
+    fn select_slot(&mut self, call: Value, interface: ClassId, index: u16) -> clif::Value {
+        let (receiver, missing, found) = (self.get(self.graph[call].args[0]), self.e.cold_block(), self.e.block());
+        let hash = self.vm.class(interface).interface_hash.expect("an interface has a hash");
+        let [interface, hash, index] = [interface.0, hash, index.into()].map(|bits| self.e.long(bits));
+        let slot = self.e.interface_slot(receiver, [interface, hash, index], missing);
+        self.e.jump(found, &[]);
+        self.e.enter(missing);
+        let thrower = Stub::Call(Helper::ThrowIncompatible);
+        self.call_without_references(thrower, &[receiver, interface], self.graph[call].at, Catch::No);
+        self.e.unreachable();
+        self.e.enter(found);
+        slot
     }
 
     /// Allocates, or tests that a class is initialised, with a call only where that fails.
@@ -130,6 +154,26 @@ impl Lowerer<'_> {
         self.e.enter(done);
         self.residence.fresh = object.map(|_| value);
         result
+    }
+
+    /// Enters or leaves a monitor, with a call only where another thread has a part in it.
+    fn inline_monitor(&mut self, value: Value, object: clif::Value) -> Option<clif::Value> {
+        let (node, slow, done) = (&self.graph[value], self.e.cold_block(), self.e.block());
+        if node.op == Op::Lock {
+            self.e.lock(object, slow)
+        } else {
+            self.e.unlock(object, slow)
+        }
+        self.e.jump(done, &[]);
+        self.e.enter(slow);
+        if node.op == Op::Lock {
+            self.safepoint(value, Callee::Stub(Stub::Preserving(Helper::Lock)), &[object], None);
+        } else {
+            self.call_without_references(Stub::Preserving(Helper::Unlock), &[object], node.at, Catch::No);
+        }
+        self.e.jump(done, &[]);
+        self.e.enter(done);
+        None
     }
 
     fn allocation_size(

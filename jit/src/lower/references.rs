@@ -26,7 +26,7 @@ pub struct Plan {
 /// Whether the safepoint in `op` is on its common path.
 pub fn always_calls(op: Op, budget: Budget) -> bool {
     match op {
-        Op::New(_) | Op::NewArray(_) | Op::Initialize(_) => budget == Budget::Quick,
+        Op::New(_) | Op::NewArray(_) | Op::Initialize(_) | Op::Lock => budget == Budget::Quick,
         Op::Poll | Op::Tick => false,
         _ => op.is_safepoint(),
     }

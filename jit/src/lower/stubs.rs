@@ -105,17 +105,27 @@ impl Emitter<'_> {
         self.ins().return_(object.as_slice());
     }
 
-    fn call_interface(&mut self, args: &[Value]) {
-        let (missing, class) = (self.cold_block(), self.pointer(args[1], 0));
-        let interface = self.ins().ireduce(I32, args[0]);
-        let interface = self.ins().uextend(I64, interface);
-        let hash = self.pointer(interface, self.layout.class.interface_hash);
+    /// The entry slot of what `receiver` runs for a method of an interface, or a jump to `missing`.
+    pub(super) fn interface_slot(
+        &mut self,
+        receiver: Value,
+        [interface, hash, method]: [Value; 3],
+        missing: Block,
+    ) -> Value {
+        let class = self.pointer(receiver, 0);
         let cell = self.probe(class, interface, hash, missing);
-        let (indices, method) = (self.pointer(cell, 4), self.ins().ushr_imm_u(args[0], 32));
+        let indices = self.pointer(cell, 4);
         let place = self.element_address(indices, method, 1);
         let index = self.ins().uload16(I64, TRUSTED, place, 0);
         let place = self.element_address(class, index, 2);
-        let slot = self.pointer(place, self.layout.class.vtable);
+        self.pointer(place, self.layout.class.vtable)
+    }
+
+    fn call_interface(&mut self, args: &[Value]) {
+        let (missing, interface) = (self.cold_block(), self.ins().ireduce(I32, args[0]));
+        let (interface, method) = (self.ins().uextend(I64, interface), self.ins().ushr_imm_u(args[0], 32));
+        let hash = self.pointer(interface, self.layout.class.interface_hash);
+        let slot = self.interface_slot(args[1], [interface, hash, method], missing);
         let entry = self.pointer(slot, self.layout.slot_entry);
         let passed = [&[slot], &args[1..]].concat();
         let signature = self.signature_for(CallConv::Tail, &passed, Some(I64));
@@ -214,7 +224,7 @@ impl Emitter<'_> {
         self.leave_if_compare(IntCC::NotEqual, found, old, slow);
     }
 
-    fn lock(&mut self, object: Value, slow: Block) {
+    pub(super) fn lock(&mut self, object: Value, slow: Block) {
         let (layout, locked) = (self.layout.thread, i64::from(self.layout.object.locked_bit));
         let (top, end) = (self.thread_field(I64, layout.lock_top), self.thread_field(I64, layout.lock_end));
         self.leave_if_compare(IntCC::Equal, top, end, slow);
@@ -238,7 +248,7 @@ impl Emitter<'_> {
         self.move_lock_top(top, 8);
     }
 
-    fn unlock(&mut self, object: Value, slow: Block) {
+    pub(super) fn unlock(&mut self, object: Value, slow: Block) {
         let (layout, pop) = (self.layout.object, self.block());
         let top = self.thread_field(I64, self.layout.thread.lock_top);
         let (newest, reference) = (self.pointer(top, -8), self.ins().ushr_imm_u(object, ObjectLayout::SHIFT));

@@ -1,13 +1,11 @@
 //! What management beans and thread dumps learn of threads, and heap dumps.
 
-use std::sync::atomic::Ordering::Relaxed;
-
 use carafe_heap::Ref;
 
 use crate::natives::Native;
 use crate::runtime::{Local, Result, construct, objects, strings};
 use crate::thread::dump::{self, Snapshot, StackDump, Wait};
-use crate::thread::{Carrier, Thread, continuation, signals, stop_the_world};
+use crate::thread::{Carrier, Delays, Thread, continuation, signals, stop_the_world};
 use crate::{args, class, fill, gc, method, natives, offset, throw, trace};
 
 pub const NATIVES: &[Native] = natives! {
@@ -56,7 +54,7 @@ fn infos(thread: &mut Thread, ids: Local, with_monitors: bool, with_synchronizer
             None => world.live_carriers().map(Some).collect(),
         };
         let mut look = |carrier: &Carrier| {
-            let counts = [&carrier.blocked_count, &carrier.waited_count].map(|count| count.load(Relaxed) as i64);
+            let counts = [&carrier.blocks, &carrier.waits].map(Delays::figures);
             (Snapshot::of(thread, world, carrier, usize::try_from(depth).unwrap_or(usize::MAX)), counts)
         };
         carriers.into_iter().map(|carrier| carrier.map(&mut look)).collect()
@@ -79,12 +77,12 @@ fn infos(thread: &mut Thread, ids: Local, with_monitors: bool, with_synchronizer
         let owned: Vec<_> = synchronizers.iter().filter(|(_, owner)| owner.get() == object.get()).collect();
         let owned = object_array(thread, owned.into_iter().map(|&(synchronizer, _)| synchronizer))?;
         let (lock, elements) = (awaited.map_or(Local::NULL, |(_, lock)| lock), trace::elements(thread, &stack.frames)?);
-        let unmeasured = -1_i64;
+
         construct(
             thread,
             constructor,
             args![
-                object, status, lock, blocker, blocked, unmeasured, waited, unmeasured, elements, monitors, depths,
+                object, status, lock, blocker, blocked.0, blocked.1, waited.0, waited.1, elements, monitors, depths,
                 owned
             ],
         )

@@ -1,7 +1,7 @@
-//! Memory pools, collectors and their notifications. No pool supports a threshold.
+//! Memory pools, and collectors.
 
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{OnceLock, mpsc};
 
 use carafe_heap::{Collection, CollectionKind, Ref, Usage};
 use parking_lot::Mutex;
@@ -10,9 +10,9 @@ use super::MILLISECOND;
 use crate::jni::Global;
 use crate::meta::{Loader, Space};
 use crate::natives::Native;
-use crate::natives::system::nothing;
+
 use crate::runtime::{self, Local, Result, objects, strings};
-use crate::thread::{Thread, lifecycle};
+use crate::thread::Thread;
 use crate::{args, class, gc, method, natives, offset, phases};
 
 pub const NATIVES: &[Native] = natives! {
@@ -41,16 +41,14 @@ pub const NATIVES: &[Native] = natives! {
             latest(manager_of(this)).map_or(0, |pause| pause.total_time / MILLISECOND)
         },
     }
-    "com/sun/management/internal/GarbageCollectorExtImpl" {
-        Effect "setNotificationEnabled" => |_: &mut Thread| _ = NOTIFIER.get_or_init(start_notifier),
-    }
+
     "sun/rmi/transport/GC" {
         Effect "maxObjectInspectionAge" => |_: &mut Thread| (phases::uptime() - latest(OLD).map_or(0, |pause| pause.end)) / MILLISECOND,
     }
-    // A collector has no attributes beyond the standard ones.
+
     "com/sun/management/internal/GcInfoBuilder" {
-        Pure "getNumGcExtAttributes" => |_: &mut Thread| 0,
-        Pure "fillGcAttributeInfo" => nothing,
+        Pure "getNumGcExtAttributes" => |_: &mut Thread| 1,
+        Effect "fillGcAttributeInfo" => describe_attribute,
         Effect "getLastGcInfo0" => |thread: &mut Thread, builder: Local, collector: Ref| {
             latest(manager_of(collector)).map_or(Ok(Local::NULL), |pause| describe(thread, builder, &pause))
         },
@@ -67,8 +65,8 @@ const POOLS: [&str; 3] = ["Eden Space", "Old Gen", "Metaspace"];
 const MANAGERS: [&str; 3] = ["Young Generation", "Old Generation", "Metaspace Manager"];
 
 #[derive(Clone, Copy)]
-struct Pause {
-    collection: Collection,
+pub(super) struct Pause {
+    pub collection: Collection,
     cause: &'static str,
     /// Its number among its collector's pauses, from 1, and their time in all.
     number: i64,
@@ -78,7 +76,6 @@ struct Pause {
 
 static LATEST: Mutex<[Option<Pause>; 2]> = Mutex::new([None; 2]);
 static PEAKS: [AtomicUsize; 3] = [const { AtomicUsize::new(0) }; 3];
-static NOTIFIER: OnceLock<mpsc::SyncSender<(usize, Pause)>> = OnceLock::new();
 
 /// Records a collection that has just ended.
 pub fn note_collection(collection: Collection, cause: &'static str) {
@@ -89,8 +86,7 @@ pub fn note_collection(collection: Collection, cause: &'static str) {
     let pause = *latest.insert(Pause { collection, cause, number: number + 1, total_time, end: phases::uptime() });
     PEAKS[YOUNG].fetch_max(collection.before.young, Relaxed);
     PEAKS[OLD].fetch_max(collection.before.old, Relaxed);
-    // A listener that falls far behind misses notifications, as the specification of JMX allows.
-    NOTIFIER.get().inspect(|notifier| _ = notifier.try_send((collector, pause)));
+    super::notifier::note_collection(collector, pause);
 }
 
 fn latest(collector: usize) -> Option<Pause> {
@@ -102,7 +98,7 @@ fn index_in(names: [&str; 3], name: Ref) -> usize {
     names.iter().position(|own| *own == name).expect("the VM made the bean")
 }
 
-fn pool_of(bean: Ref) -> usize {
+pub(super) fn pool_of(bean: Ref) -> usize {
     index_in(POOLS, bean.get(offset!("sun/management/MemoryPoolImpl", "name")))
 }
 
@@ -123,7 +119,10 @@ fn pools(thread: &mut Thread, indices: &[usize]) -> Result<Local> {
         bean(thread, index, |thread| {
             let constructor = method!(thread, "sun/management/MemoryPoolImpl", "<init>", "(Ljava/lang/String;ZJJ)V")?;
             let name = strings::new(thread, POOLS[index])?;
-            runtime::construct(thread, constructor, args![name, index != METADATA, -1_i64, -1_i64])
+            // A threshold of -1 is unsupported: a nursery fills as a matter of course, and metadata is not collected.
+            let [usage, collection] =
+                [index != YOUNG, index != METADATA].map(|is_supported| i64::from(is_supported) - 1);
+            runtime::construct(thread, constructor, args![name, index != METADATA, usage, collection])
         })
     })
 }
@@ -163,7 +162,7 @@ fn new_usage(
 }
 
 /// The bytes that a pool uses and has, and its limit.
-fn figures(pool: usize, heap: Usage) -> (usize, usize, Option<usize>) {
+pub(super) fn figures(pool: usize, heap: Usage) -> (usize, usize, Option<usize>) {
     match pool {
         YOUNG => (heap.young, heap.committed.saturating_sub(heap.old), None),
         OLD => (heap.old, heap.old, Some(gc::heap().limits().max_size)),
@@ -171,7 +170,7 @@ fn figures(pool: usize, heap: Usage) -> (usize, usize, Option<usize>) {
     }
 }
 
-fn usage(thread: &mut Thread, pool: usize, heap: Usage) -> Result<Local> {
+pub(super) fn usage(thread: &mut Thread, pool: usize, heap: Usage) -> Result<Local> {
     let (used, committed, limit) = figures(pool, heap);
     PEAKS[pool].fetch_max(used, Relaxed);
     new_usage(thread, 0, used, committed, limit)
@@ -215,29 +214,33 @@ fn describe(thread: &mut Thread, builder: Local, pause: &Pause) -> Result<Local>
         })
     };
     let (before, after) = (usages(pause.collection.before)?, usages(pause.collection.after)?);
-    let extras = objects::new_array(thread, class!("java/lang/Object"), 0)?;
+    let extras =
+        objects::collect_array(thread, class!("java/lang/Object"), [gc::heap().limits().workers], |thread, count| {
+            let boxed = crate::reflect::boxes::value_of(thread, carafe_classfile::Kind::Int, count as u64)?;
+            Ok(thread.local(boxed))
+        })?;
     let [start, end] =
         [pause.end - pause.collection.duration.as_nanos() as i64, pause.end].map(|time| time / MILLISECOND);
     runtime::construct(thread, constructor, args![builder, pause.number, start, end, before, after, extras])
 }
 
-fn start_notifier() -> mpsc::SyncSender<(usize, Pause)> {
-    let (sender, pauses) = mpsc::sync_channel(1024);
-    std::thread::spawn(move || {
-        let Some(thread) = lifecycle::attach(Some("Notification Thread"), true, lifecycle::system_group) else {
-            return;
-        };
-        while let Ok((collector, pause)) = thread.blocking(|| pauses.recv()) {
-            if thread.scope(|thread| notify(thread, collector, &pause)).is_err() {
-                thread.exception = Ref::NULL;
-            }
-        }
-    });
-    sender
+/// Names the one attribute that a `GcInfo` has beyond the standard ones.
+fn describe_attribute(thread: &mut Thread, _: Ref, _: Ref, _: i32, names: Local, types: Local, texts: Local) -> Result {
+    objects::elements::<u16>(types.get())[0] = b'I'.into();
+    [(names, "GcThreadCount"), (texts, "The most threads that collect at once")].into_iter().try_for_each(
+        |(array, text)| {
+            let text = strings::new(thread, text)?;
+            objects::store_element(thread, array.get(), 0, text.get())
+        },
+    )
 }
 
-fn notify(thread: &mut Thread, collector: usize, pause: &Pause) -> Result {
+/// Tells a collector's listeners of a pause.
+pub(super) fn notify(thread: &mut Thread, collector: usize, pause: &Pause) -> Result {
     let bean = manager(thread, collector)?;
+    if bean.class().name != "com/sun/management/internal/GarbageCollectorExtImpl" {
+        return Ok(());
+    }
     let builder = method!(
         thread,
         "com/sun/management/internal/GarbageCollectorExtImpl",

@@ -3,6 +3,7 @@
 pub mod dumps;
 pub mod flags;
 pub mod memory;
+pub mod notifier;
 pub mod threads;
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -53,10 +54,11 @@ fn start_time(_: &mut Thread) -> i64 {
     *START.get_or_init(|| super::clock::milliseconds() - phases::uptime() / MILLISECOND)
 }
 
-/// What is not named here, contention monitoring and diagnostic commands, the beans report as unsupported.
+/// What is not named here, such as diagnostic commands, the beans report as unsupported.
 fn declare_support(_: &mut Thread) {
     for address in [
         offset!("sun/management/VMManagementImpl", "compTimeMonitoringSupport"),
+        offset!("sun/management/VMManagementImpl", "threadContentionMonitoringSupport"),
         offset!("sun/management/VMManagementImpl", "currentThreadCpuTimeSupport"),
         offset!("sun/management/VMManagementImpl", "otherThreadCpuTimeSupport"),
         offset!("sun/management/VMManagementImpl", "objectMonitorUsageSupport"),

@@ -6,7 +6,7 @@ use carafe_heap::Ref;
 
 use crate::natives::{Native, clock};
 use crate::runtime::{Local, objects};
-use crate::thread::{Carrier, Thread, lifecycle, stop_the_world};
+use crate::thread::{Carrier, Delays, Thread, lifecycle, stop_the_world};
 use crate::{natives, offset};
 
 /// The bytes that threads which have ended allocated.
@@ -19,7 +19,7 @@ pub const NATIVES: &[Native] = natives! {
     "sun/management/VMManagementImpl" {
         Effect "isThreadCpuTimeEnabled" => |_: &mut Thread| TIMES_ENABLED.load(Relaxed),
         Effect "isThreadAllocatedMemoryEnabled" => |_: &mut Thread| ALLOCATION_ENABLED.load(Relaxed),
-        Pure "isThreadContentionMonitoringEnabled" => |_: &mut Thread| false,
+        Effect "isThreadContentionMonitoringEnabled" => |_: &mut Thread| Delays::are_timed(),
         Effect "getTotalThreadCount" => |_: &mut Thread| lifecycle::STARTED.load(Relaxed),
         Effect "getLiveThreadCount" => |_: &mut Thread| Carrier::all().len() as i32,
         Effect "getPeakThreadCount" => |_: &mut Thread| lifecycle::PEAK.load(Relaxed) as i32,
@@ -27,6 +27,11 @@ pub const NATIVES: &[Native] = natives! {
     }
     "sun/management/ThreadImpl" {
         Effect "resetPeakThreadCount0" => |_: &mut Thread| lifecycle::PEAK.store(Carrier::all().len() as u64, Relaxed),
+        Effect "setThreadContentionMonitoringEnabled0" => |_: &mut Thread, on: bool| Delays::set_timed(on),
+        // The library resets only every thread's times, when it turns the monitoring on.
+        Effect "resetContentionTimes0" => |_: &mut Thread| {
+            Carrier::all().into_iter().flat_map(|carrier| [&carrier.blocks, &carrier.waits]).for_each(Delays::reset_time)
+        },
         Effect "setThreadCpuTimeEnabled0" => |_: &mut Thread, on: bool| TIMES_ENABLED.store(on, Relaxed),
         Effect "setThreadAllocatedMemoryEnabled0" => |_: &mut Thread, on: bool| ALLOCATION_ENABLED.store(on, Relaxed),
         Effect "getThreadTotalCpuTime0" => |thread: &mut Thread, id: i64| one(thread, id, total_time),
@@ -80,7 +85,8 @@ fn total_time(carrier: &Carrier) -> i64 {
     time(carrier, |clock| clock)
 }
 
-/// The low two bits of a Linux clock's number say which of the thread's times it reads.
+/// The low two bits of a Linux clock's number say which of the thread's times it reads. This one is sampled at the
+/// timer's ticks, so it can run ahead of the total.
 fn user_time(carrier: &Carrier) -> i64 {
-    time(carrier, |clock| clock & !3 | 1)
+    time(carrier, |clock| clock & !3 | 1).min(total_time(carrier))
 }

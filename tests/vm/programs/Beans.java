@@ -14,6 +14,18 @@ public class Beans {
         }
         System.gc();
         while (!causes.take().equals("System.gc()")) {}
+        var crossings = new LinkedBlockingQueue<String>();
+        ((NotificationEmitter) ManagementFactory.getMemoryMXBean()).addNotificationListener((event, _) -> crossings.add(event.getType()), null, null);
+        for (var pool : ManagementFactory.getMemoryPoolMXBeans()) {
+            if (pool.isUsageThresholdSupported() && pool.isCollectionUsageThresholdSupported()) pool.setCollectionUsageThreshold(8 << 20);
+        }
+        var large = new byte[16 << 20];
+        System.gc();
+        System.out.println(crossings.take() + " " + large.length);
+        var threads = ManagementFactory.getThreadMXBean();
+        threads.setThreadContentionMonitoringEnabled(true);
+        Thread.sleep(20);
+        System.out.println(threads.getThreadInfo(Thread.currentThread().threadId()).getWaitedTime() >= 19);
         MBeanServer server = ManagementFactory.getPlatformMBeanServer();
         for (ObjectName name : server.queryNames(null, null)) {
             for (var attribute : server.getMBeanInfo(name).getAttributes()) {

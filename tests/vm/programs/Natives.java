@@ -40,6 +40,7 @@ public class Natives {
     static native boolean locks(Object lock);
     static native Object reflected(java.lang.reflect.Method method);
     static native int registered();
+    static native void crash(long address);
     static native void missing(int[] values);
 
     static MemorySegment swap(MemorySegment pair) {
@@ -51,6 +52,7 @@ public class Natives {
 
     public static void main(String[] args) throws Throwable {
         System.load(args[0]);
+        if (args.length > 1) crash(16);
         println(callBack("object"));
         println(sum((byte) -1, '\uffff', (short) -3, 4, 5L << 32, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, .5f, 18, 19, 20, 21, 22, 23, 24, .25f));
         println(narrow(0x1ff) + " " + over_loaded(1) + " " + over_loaded(new String[3]) + " " + registered());

@@ -5,6 +5,10 @@ public class Passes {
     static final class Cell {
         int value;
         int[] items = new int[64];
+
+        synchronized void increment() {
+            value++;
+        }
     }
 
     record Pair(int a, int b) {}
@@ -48,6 +52,27 @@ public class Passes {
         return sum;
     }
 
+    static void coarsening(Cell cell) {
+        cell.increment();
+        cell.increment();
+    }
+
+    static int counting(int count) {
+        int sum = 0;
+        for (int i = 0; i < count; i++) {
+            sum += 3;
+        }
+        return sum;
+    }
+
+    static void consume(int a) {
+        sink = null;
+    }
+
+    static void consumed(int a) {
+        consume(a * a);
+    }
+
     static Integer boxes(int a) {
         return a;
     }
@@ -64,6 +89,8 @@ public class Passes {
             int a = i % 60;
             sink = List.of(building(a), numbering(cell, a), escape(a), conversion(a), hoisting(cell, a), boxes(i));
             unrolling(cell.items);
+            coarsening(cell);
+            consumed(counting(a));
         }
     }
 }

@@ -154,6 +154,8 @@ static void on_thread(void *(*work)(void *), void *argument) {
 
 JNIEXPORT void Java_Natives_fromThread(JNIEnv *env, jclass class) { on_thread(greet, NULL); }
 
+JNIEXPORT void Java_Natives_crash(JNIEnv *env, jclass class, jlong address) { *(volatile int *) address = 1; }
+
 struct pair { double x, y; };
 struct large { long values[4]; };
 static struct pair swapped;

@@ -41,6 +41,11 @@ impl Counted {
         nest.blocks.iter().find_map(|&block| Counted::tested_in(nest, block))
     }
 
+    /// Whether the counter could pass the end of its type without failing the test.
+    pub(super) fn may_wrap(&self) -> bool {
+        (self.step.abs(), self.ahead, self.is_strict) != (1, 0, true)
+    }
+
     fn tested_in(nest: &Nest, block: Block) -> Option<Counted> {
         let graph = &*nest.graph;
         let (index, condition) = (nest.cfg.headed_by(nest.header)?, graph.condition(graph.terminator(block))?);
@@ -97,6 +102,15 @@ impl Nest<'_> {
     /// How far `to` lies beyond `from` in the direction of counting.
     fn distance(&mut self, counted: &Counted, from: Value, to: Value) -> Value {
         if counted.step > 0 { self.binary(Binary::Sub, to, from) } else { self.binary(Binary::Sub, from, to) }
+    }
+
+    /// As a `Long`, how often the test passes, unless the counter wraps around.
+    pub(super) fn trip_count(&mut self, counted: &Counted) -> Value {
+        let (first, bound, stride) = (self.widen(counted.start), self.bound(counted), counted.step.abs());
+        let span = self.distance(counted, first, bound);
+        let span = self.binary_with(Binary::Add, span, stride);
+        let span = self.binary_with(Binary::Max, span, 0);
+        self.binary_with(Binary::Div, span, stride)
     }
 
     /// `value` as a factor of the counter, plus an invariant.
@@ -186,8 +200,8 @@ impl Nest<'_> {
     }
 
     /// Leaves ahead of the loop if `margin` is negative, or if the counter could wrap around.
-    fn guess_natural(&mut self, counted: &Counted, mut margin: Value, reason: Reason) {
-        if (counted.step.abs(), counted.ahead, counted.is_strict) != (1, 0, true) {
+    pub(super) fn guess_natural(&mut self, counted: &Counted, mut margin: Value, reason: Reason) {
+        if counted.may_wrap() {
             let end = i64::from(if counted.step > 0 { i32::MAX } else { i32::MIN }) - counted.ahead - counted.step;
             for value in [self.widen(counted.start), self.bound(counted)] {
                 let end = self.graph.long(end);

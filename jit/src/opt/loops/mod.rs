@@ -2,6 +2,7 @@
 
 mod counted;
 mod hoisting;
+mod removal;
 mod unrolling;
 mod vectors;
 
@@ -29,7 +30,7 @@ struct Nest<'a> {
 }
 
 /// Shows `pass` each loop, the inner ones first.
-fn for_each_loop(graph: &mut Graph, vm: &dyn Vm, pass: impl Fn(&mut Nest, &Loop)) {
+fn for_each_loop(graph: &mut Graph, vm: &dyn Vm, mut pass: impl FnMut(&mut Nest, &Loop)) {
     let cfg = Cfg::of(graph);
     for each in cfg.loops.iter().rev().filter(|_| !cfg.is_irreducible) {
         let (preheader, mut inside) = (cfg.dominator(each.header), Bits::new(graph.nodes.len()));
@@ -39,8 +40,23 @@ fn for_each_loop(graph: &mut Graph, vm: &dyn Vm, pass: impl Fn(&mut Nest, &Loop)
         let place = place.filter(|&place| graph[graph[preheader].nodes[place]].op == Op::LoopEntry);
         let entry = place.map(|place| graph[preheader].nodes.remove(place));
         let (header, blocks) = (each.header, &each.blocks[..]);
-        pass(&mut Nest { graph, vm, cfg: &cfg, header, blocks, preheader, entry, inside }, each);
-        entry.into_iter().for_each(|entry| graph.append(preheader, entry));
+        let mut nest = Nest { graph, vm, cfg: &cfg, header, blocks, preheader, entry, inside };
+        pass(&mut nest, each);
+        nest.entry.into_iter().for_each(|entry| graph.append(preheader, entry));
+    }
+}
+
+/// Removes the loops that do nothing but count, from the inside out.
+pub fn remove_idle_loops(graph: &mut Graph, vm: &dyn Vm) {
+    loop {
+        let mut has_changed = false;
+        for_each_loop(graph, vm, |nest, each| has_changed |= each.is_innermost && nest.remove_if_idle());
+        if !has_changed {
+            return;
+        }
+        super::clean(graph);
+        super::number_values(graph, vm);
+        super::clean(graph);
     }
 }
 
