@@ -15,7 +15,7 @@ use crate::scan::Part;
 use crate::sweep::Promoter;
 use crate::{Mutator, Ref, Roots, pause, walk};
 
-/// The sizes of allocation buffers. The largest is still in the first-level cache when it has been zeroed.
+/// The sizes of allocation buffers.
 const BUFFER_SIZES: (usize, usize) = (2 << 10, 32 << 10);
 /// Zeroing more than this is left to the system, which does it only for the pages that are used.
 const ZERO_BY_RELEASE: usize = 32 << 20;
@@ -168,7 +168,8 @@ impl Heap {
         if self.collector_off {
             if std::mem::replace(&mut state.budget, 0) != 0 {
                 memory::prefer_huge_pages(map::LIVE);
-                (mutator.top, mutator.end, mutator.given) = (map::LIVE.start, map::LIVE.end, map::LIVE.size() as u64);
+                (mutator.top, mutator.end, mutator.limit) = (map::LIVE.start, map::LIVE.end, map::LIVE.end);
+                mutator.given = map::LIVE.size() as u64;
             }
             return mutator.try_allocate(size);
         }
@@ -194,6 +195,7 @@ impl Heap {
 
         match dirty {
             Some(dirty) if dirty.size() >= ZERO_BY_RELEASE => memory::release(dirty),
+            Some(_) if !is_alone => {}
             Some(dirty) => memory::fill(dirty, 0),
             None if span.size() >= BUFFER_SIZES.1 / 2 && span.end <= map::LIVE.start + HUGE_PAGE => {
                 memory::populate(span);
@@ -202,10 +204,11 @@ impl Heap {
         }
         if !is_alone {
             mutator.drop_buffer();
-            (mutator.top, mutator.end) = (span.start + size, span.end);
+            (mutator.top, mutator.limit) = (span.start, span.end);
+            mutator.end = if dirty.is_some() { span.start } else { span.end };
         }
         mutator.given += span.size() as u64;
-        Some(span.start)
+        if is_alone { Some(span.start) } else { mutator.try_allocate(size) }
     }
 
     /// Takes over what a thread that is ending has remembered.

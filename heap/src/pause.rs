@@ -21,6 +21,7 @@ pub(crate) fn collect(
 ) -> Collection {
     let started = Instant::now();
     let before = state.usage();
+    state.policy.note_use(before.used());
     let marking = state.background.pause();
     roots.mutators(&mut |mutator| {
         mutator.drop_buffer();
@@ -201,7 +202,10 @@ impl Pause<'_> {
         let growth = state.policy.threshold(self.limits).saturating_sub(state.old);
         match goal {
             Goal::Allocate(_) if kind == CollectionKind::Young && !state.collections.is_multiple_of(16) => {}
-            Goal::Allocate(size) => state.space.regions.release_beyond(state.budget * 2 + growth + size),
+            Goal::Allocate(size) => {
+                let spare = state.policy.spare(state.old + state.survived);
+                state.space.regions.release_beyond(spare.max(state.budget * 2 + growth + size))
+            }
             Goal::Everything | Goal::EverythingSoft => state.space.regions.release_beyond(state.budget),
         }
         if let Some(marking) = self.marking {

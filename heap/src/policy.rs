@@ -45,25 +45,55 @@ impl Limits {
     }
 }
 
+/// The nursery collections since its size was last judged.
+#[derive(Clone, Copy, Default)]
+struct Window {
+    count: u32,
+    paused: Duration,
+    elapsed: Duration,
+    /// The sum of the shares that survived.
+    survival: f64,
+}
+
 pub(crate) struct Policy {
     /// The size that the nursery should have.
     nursery: usize,
     /// When the program last resumed, or started.
     resumed: Instant,
-    /// The time in nursery pauses since the size was last judged, all the time since then, and the number of pauses.
-    window: (Duration, Duration, u32),
+    window: Window,
+    /// The share that survived before the nursery last doubled.
+    survival_at_half: f64,
     /// How much of the last nursery survived.
     survival: f64,
+    /// The bytes that the last collection left young.
+    kept_young: usize,
+    /// For how many more collections survivors are promoted at once, since they are likely to stay alive.
+    direct_promotions: u32,
     /// The old generation is collected when it grows beyond this.
     threshold: usize,
     /// What the last marking found alive.
     live: usize,
+    /// The most bytes that have been in use of late.
+    peak: usize,
 }
 
 impl Policy {
     pub fn new() -> Policy {
-        let window = Default::default();
-        Policy { nursery: FIRST_NURSERY, resumed: Instant::now(), window, survival: 0.0, threshold: 0, live: 0 }
+        let (window, survival, kept_young, threshold, live, peak) = Default::default();
+        // Most of what survives while a program starts is there to stay.
+        let (nursery, resumed, direct_promotions) = (FIRST_NURSERY, Instant::now(), 8);
+        Policy {
+            nursery,
+            resumed,
+            window,
+            survival_at_half: 1.0,
+            survival,
+            kept_young,
+            direct_promotions,
+            threshold,
+            live,
+            peak,
+        }
     }
 
     /// How many bytes may be allocated before the next collection, when `used` are in use.
@@ -74,7 +104,7 @@ impl Policy {
     /// How many collections an object survives before it is promoted.
     pub fn tenure(&self) -> u32 {
         // While a structure is being built nearly everything survives, and copying it twice gains nothing.
-        u32::from(self.survival < 0.6)
+        u32::from(self.survival < 0.6 && self.direct_promotions == 0)
     }
 
     /// How many survivors may stay young.
@@ -86,23 +116,39 @@ impl Policy {
     pub fn nursery_collected(&mut self, limits: &Limits, started: Instant, size: usize, outcome: Outcome, old: usize) {
         let pause = started.elapsed();
         self.survival = (outcome.survived + outcome.promoted) as f64 / size.max(1) as f64;
-        let (paused, total, count) = &mut self.window;
-        *paused += pause;
-        *total += started - self.resumed + pause;
-        *count += 1;
-        if *count < 4 {
+        let kept = std::mem::replace(&mut self.kept_young, outcome.survived);
+        let was_in_vain = outcome.survived > 0 && kept > MB && outcome.promoted > kept / 5 * 4;
+        self.direct_promotions = if was_in_vain { 12 } else { self.direct_promotions.saturating_sub(1) };
+        self.window.count += 1;
+        self.window.paused += pause;
+        self.window.elapsed += started - self.resumed + pause;
+        self.window.survival += self.survival;
+        if self.window.count < 4 {
             return;
         }
-        let share = paused.as_secs_f64() / total.as_secs_f64();
-        // Memory is spent in proportion to what the program keeps, and more freely when collecting hurts more.
-        let affordable = ((old / 2).max(8 * MB) as f64 * (share / GROW_ABOVE).clamp(1.0, 4.0)) as usize;
-        if *paused / *count > LONGEST_PAUSE || share < SHRINK_BELOW {
+        let Window { count, paused, elapsed, survival } = std::mem::take(&mut self.window);
+        let (share, survival) = (paused.as_secs_f64() / elapsed.as_secs_f64(), survival / f64::from(count));
+        // Memory is spent in proportion to what the program keeps, and more freely when collecting hurts more. It is
+        // spent most freely while a larger nursery lets more objects die in it.
+        let urge = (share / GROW_ABOVE).max(1.0);
+        let factor = if survival < self.survival_at_half * 0.75 { urge.powi(2).min(8.0) } else { urge.min(4.0) };
+        let affordable = ((old / 2).max(8 * MB) as f64 * factor) as usize;
+        if paused / count > LONGEST_PAUSE || share < SHRINK_BELOW {
             self.nursery -= self.nursery / 4;
-        } else if share > GROW_ABOVE && *paused / *count < LONGEST_PAUSE / 2 {
-            self.nursery = (self.nursery * 2).min(affordable).max(self.nursery);
+        } else if share > GROW_ABOVE && paused / count < LONGEST_PAUSE / 2 && affordable > self.nursery * 3 / 2 {
+            (self.nursery, self.survival_at_half) = ((self.nursery * 2).min(affordable), survival);
         }
         self.nursery = self.nursery.min(limits.max_size / 4).clamp(FIRST_NURSERY, 1024 * MB);
-        self.window = Default::default();
+    }
+
+    /// Notes the bytes in use before a collection. Older figures fade.
+    pub fn note_use(&mut self, used: usize) {
+        self.peak = used.max(self.peak - self.peak / 64);
+    }
+
+    /// How many free bytes the program is likely to need again, beyond the `used` ones.
+    pub fn spare(&self, used: usize) -> usize {
+        (self.peak + self.peak / 8).saturating_sub(used)
     }
 
     /// Notes that the program runs again.

@@ -22,6 +22,7 @@ pub(crate) enum Form {
     CompareUnsigned,
     CheckIndex,
     IsConstant,
+    CallerClass,
     GetClass,
     /// The `valueOf` of a class that shares the boxes of small values.
     Box(Kind),
@@ -88,6 +89,7 @@ impl Intrinsic {
             ("java/lang/Object", "getClass") => Form::GetClass,
             ("java/lang/Object", "hashCode") | ("java/lang/System", "identityHashCode") => Form::IdentityHash,
             ("java/lang/Object", "clone") => Form::Clone,
+            ("jdk/internal/reflect/Reflection", "getCallerClass") => Form::CallerClass,
             ("java/lang/System", "arraycopy") => Form::ArrayCopy,
             ("java/lang/System", "nanoTime") => Form::NanoTime,
             ("java/lang/Thread", "currentThread") => Form::CurrentThread,

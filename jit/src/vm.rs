@@ -204,6 +204,8 @@ pub trait Vm {
     fn instance_fields(&self, class: ClassId) -> Vec<FieldInfo>;
     /// The array of the boxes that `valueOf` shares.
     fn box_cache(&self, kind: Kind) -> Option<Constant>;
+    /// Whether the method only passes on a call, and so is nobody's caller.
+    fn is_relay(&self, method: MethodId) -> bool;
     fn method_name(&self, method: MethodId) -> String;
     fn class_name(&self, class: ClassId) -> String;
 

@@ -60,6 +60,19 @@ pub fn pow(base: f64, exponent: f64) -> f64 {
     }
 }
 
+/// Java's `%`. The general way takes a step for each bit, so whole numbers, which most operands are, are divided as such.
+#[inline]
+pub fn remainder(a: f64, b: f64) -> f64 {
+    let (whole_a, whole_b) = (a as i64, b as i64);
+    if a.abs() < b.abs() {
+        a
+    } else if whole_a as f64 == a && whole_b as f64 == b && whole_b != 0 && a.abs() < 9e18 {
+        ((whole_a % whole_b) as f64).copysign(a)
+    } else {
+        a % b
+    }
+}
+
 /// The sign of a NaN differs from one processor to the next.
 #[inline]
 fn canonical(x: f64) -> f64 {

@@ -36,9 +36,15 @@ impl Candidate {
     }
 }
 
-/// The key of a class file in [`Index::candidates`].
+/// The key of a class file in [`Index::candidates`], which a jar's directory also gives.
 pub fn key(file: &[u8]) -> u32 {
-    carafe_aot::content_hash(file) as u32
+    zlib_rs::crc32::crc32(0, file)
+}
+
+/// The archive's copy of a jar's entry. As for the jars of the class path, the directory stands for the content.
+pub fn archived_file(name: &[u8], checksum: u32, size: u32) -> Option<&'static [u8]> {
+    let mut classes = Index::get()?.candidates.under(checksum).map(|candidate| candidate.class);
+    classes.find(|class| class.file.len() == size as usize && class.name.bytes() == name).map(|class| class.file.all())
 }
 
 /// One bit for each superclass of `class`: whether `loader` defined it. None if there are too many.

@@ -54,8 +54,8 @@ pub fn dump_base(output: Option<&Path>) -> Result<(), Exit> {
         .try_for_each(|(name, text)| std::fs::write(folder.path().join(name), text))
         .map_err(|error| failed(&error))?;
     let train = |arguments: &[&str]| {
-        let mut command = Command::new("/proc/self/exe");
-        command.env_clear().env("CARAFE_JDK", &vm().jdk.home).env("LC_ALL", "C.UTF-8").current_dir(folder.path());
+        let mut command = super::processes::clean();
+        command.env("LC_ALL", "C.UTF-8").current_dir(folder.path());
         command.args(["-XX:AOTMode=record", "-XX:AOTConfiguration=record"]).args(arguments);
         let output = command.stdin(Stdio::null()).output().map_err(|error| failed(&error))?;
         if !output.status.success() {
@@ -144,8 +144,8 @@ pub fn build_in_background() {
     // The builder has the lock as its standard input, and so holds it until it ends.
     let Ok(lock) = cache_path().map(|path| path.with_file_name("builder.lock")) else { return };
     let Some(lock) = std::fs::File::create(lock).ok().filter(|lock| lock.try_lock().is_ok()) else { return };
-    let mut command = Command::new("/proc/self/exe");
-    command.env_clear().env("CARAFE_JDK", &vm().jdk.home).envs(
+    let mut command = super::processes::clean();
+    command.envs(
         cache::folder().and_then(|folder| std::path::absolute(folder).ok()).map(|folder| ("CARAFE_CACHE", folder)),
     );
     let modules = training::options_to_repeat().into_iter().filter(|option| option.contains("module"));

@@ -11,13 +11,14 @@ mod image;
 mod index;
 mod inputs;
 mod logs;
+mod processes;
 pub mod provenance;
 mod recorder;
 mod replay;
 mod start;
 mod training;
 
-pub use adoption::{Premise, adopt, is_still_verified, premise, with_archived_instance};
+pub use adoption::{Premise, adopt, archived_file, is_still_verified, premise, with_archived_instance};
 pub use assemble::is_assembling;
 pub use assemble::stand_ins::{load as load_in_stand_in, note_verified_with};
 pub use image::is_patched;

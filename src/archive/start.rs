@@ -184,10 +184,7 @@ pub fn after_first_phase(thread: &mut Thread) -> Result {
         class::initialize(thread, class)?;
         if must_replay && class.init_state() != InitState::Replayed {
             log!(Aot, "Starting again without the archive, since the initialiser of {class} had to run");
-            let error = std::process::Command::new("/proc/self/exe")
-                .args(std::env::args_os().skip(1))
-                .env(base::NO_ARCHIVE, "1")
-                .exec();
+            let error = super::processes::again().args(std::env::args_os().skip(1)).env(base::NO_ARCHIVE, "1").exec();
             Exit::during_initialization(error).exit();
         }
     }

@@ -223,8 +223,8 @@ pub fn is_clean_process() -> bool {
 
 fn assembler(record: &Record, archive: Option<&Path>) -> Command {
     let options = &vm().options;
-    let mut command = Command::new("/proc/self/exe");
-    command.env_clear().env(CLEAN, "1").env("CARAFE_JDK", &vm().jdk.home).env("LC_ALL", "C.UTF-8");
+    let mut command = super::processes::clean();
+    command.env(CLEAN, "1").env("LC_ALL", "C.UTF-8");
     // Its stamp spares the first run the checksum.
     command.envs(cache::folder().map(|folder| ("CARAFE_CACHE", folder)));
     let shown = [

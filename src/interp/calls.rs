@@ -54,7 +54,7 @@ pub fn call_in_place(thread: &mut Thread, slot: P<EntrySlot>) -> Result<u64> {
 /// As [`call_in_place`], by a short way that serves most of the VM's own natives. None for any other method.
 #[inline(always)]
 pub fn call_own_native(thread: &mut Thread, method: P<Method>) -> Option<Result<u64>> {
-    let is_plain = method.native != 0 && !method.is_synchronized() && !OBSERVED.load(Ordering::Relaxed);
+    let is_plain = method.native != 0 && !method.is_synchronized() && !archive::is_assembling();
     (is_plain && exceptions::has_stack(thread) && thread.stack.top <= thread.stack.limit).then(|| {
         let frame = push_arguments(thread, method);
         frame.kind = FrameKind::Native;

@@ -12,7 +12,7 @@ pub const NATIVES: &[Native] = natives! {
         Effect "nanoTime" => |_: &mut Thread| nanoseconds(),
     }
     "jdk/internal/misc/VM" {
-        Effect "getNanoTimeAdjustment" => nanoseconds_since,
+        Effect "getNanoTimeAdjustment" => |_: &mut Thread, second: i64| nanoseconds_since(second),
     }
     "jdk/internal/perf/Perf" {
         Effect "highResCounter" => |_: &mut Thread| nanoseconds(),
@@ -39,7 +39,7 @@ pub fn milliseconds() -> i64 {
 }
 
 /// The time since a second of the epoch, or -1 if that second is more than 2^32 away.
-fn nanoseconds_since(_: &mut Thread, second: i64) -> i64 {
+pub fn nanoseconds_since(second: i64) -> i64 {
     let now = read(libc::CLOCK_REALTIME).unwrap_or_default();
     let seconds = (now.as_secs() as i64).saturating_sub(second);
     if seconds.unsigned_abs() >= 1 << 32 { -1 } else { seconds * 1_000_000_000 + i64::from(now.subsec_nanos()) }

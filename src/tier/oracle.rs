@@ -326,6 +326,10 @@ impl carafe_jit::Vm for Oracle {
         self.field_value(None, &library_field(class, "cache")?)
     }
 
+    fn is_relay(&self, method: MethodId) -> bool {
+        crate::trace::is_relay(&method_of(method))
+    }
+
     fn method_name(&self, method: MethodId) -> String {
         listing::name_of(method_of(method))
     }

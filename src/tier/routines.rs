@@ -8,7 +8,7 @@ use carafe_classfile::Kind;
 use carafe_heap::Ref;
 use carafe_heap::object::{HEADER_SIZE, ShapeKind, array_base};
 use carafe_jit::runtime::Routine;
-use carafe_routines::{arrays, text};
+use carafe_routines::{arrays, math, text};
 
 use super::helpers::Function;
 use crate::meta::{Class, ClassFlags, P};
@@ -44,11 +44,11 @@ extern "C" fn is_subtype(class: usize, target: usize) -> u32 {
 }
 
 extern "C" fn float_remainder(a: f32, b: f32) -> f32 {
-    a % b
+    math::remainder(a.into(), b.into()) as f32
 }
 
 extern "C" fn double_remainder(a: f64, b: f64) -> f64 {
-    a % b
+    math::remainder(a, b)
 }
 
 extern "C" fn nano_time() -> i64 {

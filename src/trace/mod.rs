@@ -23,7 +23,7 @@ pub fn is_hidden(method: &Method) -> bool {
 }
 
 /// Whether the method only passes on a call made through reflection or a method handle.
-fn is_relay(method: &Method) -> bool {
+pub fn is_relay(method: &Method) -> bool {
     let holder = method.holder;
     method.flags.contains(MethodFlags::LAMBDA_FORM)
         || method.polymorphic.is_some()

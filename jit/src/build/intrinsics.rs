@@ -54,6 +54,7 @@ impl Builder<'_> {
                 .map(|class| self.vm.class(class))
                 .is_some_and(|class| !class.is_abstract && class.kind == Kind::Reference && class.component.is_none()),
             Form::IsConstant => self.request.budget == Budget::Full,
+            Form::CallerClass => self.caller_class().is_some(),
             Form::Box(kind) => self.request.budget == Budget::Full && self.vm.box_cache(kind).is_some(),
             Form::Referent | Form::RefersTo => self.vm.known_field(KnownField::Referent).is_some(),
             Form::IsInstance | Form::IsAssignableFrom | Form::NewArray => {
@@ -62,6 +63,11 @@ impl Builder<'_> {
             Form::IdentityHash | Form::Clone | Form::ArrayCopy | Form::CheckIndex | Form::Exact(_) => is_roomy,
             _ => true,
         }
+    }
+
+    /// The class of the method that has called the current one, if that call has been inlined.
+    fn caller_class(&self) -> Option<ClassId> {
+        self.scopes.iter().rev().skip(1).find(|scope| !self.vm.is_relay(scope.method)).map(|scope| scope.info.holder)
     }
 
     fn mirrored(&self, mirror: Value) -> Option<ClassId> {
@@ -130,6 +136,7 @@ impl Builder<'_> {
             }
             Form::IsConstant => self.graph.int(self.graph[args[0]].op.is_constant().into()),
             Form::GetClass => self.mirror_of(args[0]),
+            Form::CallerClass => self.mirror_for(self.caller_class().expect("the intrinsic applies")),
             Form::Box(kind) => {
                 let cache = self.constant(self.vm.box_cache(kind).expect("the intrinsic applies"));
                 let least = self.graph.constant(Ty::of(kind), if kind == Kind::Char { 0 } else { -128 });

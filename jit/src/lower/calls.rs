@@ -56,7 +56,7 @@ impl Lowerer<'_> {
             op => unreachable!("{op:?} is no call"),
         };
         let result = self.safepoint(value, Callee::Stub(stub), &args, ty);
-        self.residence.fresh = matches!(node.op, Op::New(_) | Op::NewArray(_)).then_some(value);
+        self.residence.fresh.extend(matches!(node.op, Op::New(_) | Op::NewArray(_)).then_some(value));
         result
     }
 
@@ -81,8 +81,7 @@ impl Lowerer<'_> {
 
     fn call_java(&mut self, value: Value) -> Option<clif::Value> {
         let node = &self.graph[value];
-        let is_open = !node.is_covered && self.handler.is_none() && !self.is_quick();
-        let selects = is_open && !is_cold(self.graph, self.cfg, self.block);
+        let selects = !self.is_quick() && !is_cold(self.graph, self.cfg, self.block);
         let (first, arguments) = match node.op {
             Op::CallInterface(interface, index) if selects => {
                 (self.select_slot(value, interface, index), &node.args[..])
@@ -108,7 +107,7 @@ impl Lowerer<'_> {
         Some(self.recast(result, machine_type(node.ty)?))
     }
 
-    /// The entry slot of the method that an interface call selects. No handler of this frame covers the call.
+    /// The entry slot of the method that an interface call selects.
     fn select_slot(&mut self, call: Value, interface: ClassId, index: u16) -> clif::Value {
         let (receiver, missing, found) = (self.get(self.graph[call].args[0]), self.e.cold_block(), self.e.block());
         let hash = self.vm.class(interface).interface_hash.expect("an interface has a hash");
@@ -116,8 +115,9 @@ impl Lowerer<'_> {
         let slot = self.e.interface_slot(receiver, [interface, hash, index], missing);
         self.e.jump(found, &[]);
         self.e.enter(missing);
-        let thrower = Stub::Call(Helper::ThrowIncompatible);
-        self.call_without_references(thrower, &[receiver, interface], self.graph[call].at, Catch::No);
+        let (residence, handler) = (self.residence.clone(), self.handler);
+        self.safepoint(call, Callee::Stub(Stub::Call(Helper::ThrowIncompatible)), &[receiver, interface], None);
+        (self.residence, self.handler) = (residence, handler);
         self.e.unreachable();
         self.e.enter(found);
         slot
@@ -152,7 +152,7 @@ impl Lowerer<'_> {
         let made = object.map(|_| self.e.thread_field(I64, self.e.layout.thread.result));
         self.e.jump(done, made.as_slice());
         self.e.enter(done);
-        self.residence.fresh = object.map(|_| value);
+        self.residence.fresh.extend(object.map(|_| value));
         result
     }
 
@@ -255,7 +255,7 @@ impl Lowerer<'_> {
         } else {
             self.residence.loaded.clear()
         }
-        self.residence.fresh = None;
+        self.residence.fresh.clear();
         visiting().chain(self.residence.loaded.clone().iter()).for_each(|number| self.reload(number));
         if let Some(state) = tested.filter(|_| !matches!(node.op, Op::Exception(..))) {
             self.exit_if_set(self.e.layout.thread.exception, state, Reason::Failed);
@@ -312,8 +312,9 @@ impl Lowerer<'_> {
     ) -> (clif::ExceptionTable, clif::Block) {
         let (returned, landing) = (self.e.block(), self.target(handler));
         let result = ty.map(|ty| self.e.builder.append_block_param(returned, ty)).map(|_| BlockArg::TryCallRet(0));
-        self.e.builder.append_block_param(landing, I64);
-        self.entries[handler] = Some(Residence { loaded: self.plan.liveness.empty(), fresh: None });
+        if self.entries[handler].replace(Residence::of(self.plan.liveness.empty())).is_none() {
+            self.e.builder.append_block_param(landing, I64);
+        }
         let dfg = &mut self.e.builder.func.dfg;
         let normal = BlockCall::new(returned, result, &mut dfg.value_lists);
         let caught =

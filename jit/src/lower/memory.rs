@@ -109,9 +109,10 @@ impl Lowerer<'_> {
 
     /// The write barrier, for a store at `address` plus `offset`. A field's place in its object doesn't matter.
     fn barrier(&mut self, object: Value, element: Option<(clif::Value, i32)>) {
-        if self.graph[object].ty != Ty::Ref || self.residence.fresh == Some(object) {
+        if self.graph[object].ty != Ty::Ref || self.residence.fresh.contains(&object) {
             return;
         }
+        self.residence.fresh.extend(element.is_none().then_some(object));
         let (object, flags) = (self.get(object), self.access_flags());
         let status = self.e.ins().load(I8, flags, object, ObjectLayout::STATUS);
         let bit = i64::from(self.e.layout.object.barrier_bit);

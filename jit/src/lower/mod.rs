@@ -35,8 +35,14 @@ use crate::{Budget, Request, Vm};
 struct Residence {
     /// The homed references that are also in registers.
     loaded: Bits,
-    /// An object that was allocated since the last safepoint, and so needs no barrier.
-    fresh: Option<Value>,
+    /// The objects that need no barrier: since the last safepoint, they have been allocated or have passed one.
+    fresh: SmallVec<[Value; 4]>,
+}
+
+impl Residence {
+    fn of(loaded: Bits) -> Residence {
+        Residence { loaded, fresh: SmallVec::new() }
+    }
 }
 
 struct Lowerer<'a> {
@@ -116,7 +122,7 @@ pub fn method(
         values: SecondaryMap::with_capacity(graph.nodes.len()),
         parameters,
         result,
-        residence: Residence { loaded: plan.liveness.empty(), fresh: None },
+        residence: Residence::of(plan.liveness.empty()),
         entries: SecondaryMap::new(),
         block: Block::ENTRY,
         handler: None,
@@ -157,7 +163,7 @@ impl Lowerer<'_> {
     fn edge(&mut self, block: Block) -> clif::Block {
         let entry = self.entries[block].get_or_insert_with(|| self.residence.clone());
         entry.loaded.intersect(&self.residence.loaded);
-        entry.fresh = entry.fresh.filter(|_| entry.fresh == self.residence.fresh);
+        entry.fresh.retain(|object| self.residence.fresh.contains(object));
         self.target(block)
     }
 
@@ -169,7 +175,7 @@ impl Lowerer<'_> {
             self.residence = self.entries[block].take().expect("a predecessor comes first");
             self.e.builder.switch_to_block(target);
             match self.plan.preloaded.get(&block) {
-                Some(preloaded) => self.residence = Residence { loaded: preloaded.clone(), fresh: None },
+                Some(preloaded) => self.residence = Residence::of(preloaded.clone()),
                 None => self.e.builder.seal_block(target),
             }
             for (index, &phi) in data.phis.iter().enumerate() {

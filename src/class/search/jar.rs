@@ -1,5 +1,6 @@
 //! Reading classes from a jar that the class library has open, through its descriptor and its copy of the directory.
 
+use std::borrow::Cow;
 use std::fs::File;
 use std::mem::ManuallyDrop;
 use std::os::fd::FromRawFd;
@@ -35,6 +36,7 @@ pub struct Stored {
     /// Zero if it is not compressed.
     compressed: u32,
     size: u32,
+    checksum: u32,
 }
 
 /// A central directory in the heap, until the next point at which the collector may run.
@@ -66,7 +68,7 @@ impl<'a> Directory<'a> {
             let (offset, size) = (number::<4>(header, 42), number::<4>(header, 24));
             let compressed = if number::<2>(header, 10) == 0 { 0 } else { number::<4>(header, 20).max(1) };
             let is_plain = offset != u32::MAX && size < LARGEST && compressed < LARGEST;
-            Some((name, is_plain.then_some(Stored { offset, compressed, size })))
+            Some((name, is_plain.then_some(Stored { offset, compressed, size, checksum: number::<4>(header, 16) })))
         })
     }
 }
@@ -97,7 +99,12 @@ impl OpenJar {
     }
 
     /// The file of the class `name`. None if it is damaged, or the jar has been closed meanwhile.
-    pub fn read(self, stored: Stored, name: &[u8]) -> Option<Vec<u8>> {
+    pub fn read(self, stored: Stored, name: &[u8]) -> Option<Cow<'static, [u8]>> {
+        let archived = crate::archive::archived_file(name, stored.checksum, stored.size);
+        archived.map(Cow::Borrowed).or_else(|| self.extract(stored, name).map(Cow::Owned))
+    }
+
+    fn extract(self, stored: Stored, name: &[u8]) -> Option<Vec<u8>> {
         let length = if stored.compressed == 0 { stored.size } else { stored.compressed } as usize;
         let mut buffer = vec![0; LOCAL_HEADER + name.len() + SUFFIX.len() + EXTRA_ROOM + length];
         // SAFETY: the descriptor is only read from, at an explicit position, and is never closed here. If it has come to

@@ -1,5 +1,6 @@
 //! An index of the elements that a `URLClassPath` has opened so far.
 
+use std::borrow::Cow;
 use std::collections::hash_map::Entry;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -33,10 +34,10 @@ pub enum Place {
 }
 
 impl Place {
-    pub fn read(self, name: &[u8]) -> Option<Vec<u8>> {
+    pub fn read(self, name: &[u8]) -> Option<Cow<'static, [u8]>> {
         match self {
             Place::Jar(jar, stored) => jar.read(stored, name),
-            Place::File(path) => std::fs::read(path).ok(),
+            Place::File(path) => std::fs::read(path).ok().map(Cow::Owned),
         }
     }
 }

@@ -22,6 +22,7 @@ macro_rules! substitutes {
 
 mod arrays;
 mod crypto;
+mod natives;
 mod numbers;
 mod text;
 
@@ -41,9 +42,9 @@ pub struct Substitute {
     pub function: Function,
 }
 
-const TABLES: [&[Substitute]; 4] = [arrays::TABLE, crypto::TABLE, numbers::TABLE, text::TABLE];
+const TABLES: [&[Substitute]; 5] = [arrays::TABLE, crypto::TABLE, natives::TABLE, numbers::TABLE, text::TABLE];
 
-pub const COUNT: usize = TABLES[0].len() + TABLES[1].len() + TABLES[2].len() + TABLES[3].len();
+pub const COUNT: usize = TABLES[0].len() + TABLES[1].len() + TABLES[2].len() + TABLES[3].len() + TABLES[4].len();
 
 pub const fn by_number(mut number: usize) -> Substitute {
     let mut table = 0;
@@ -91,6 +92,7 @@ conversions! { Answer::bits;
     Option<()>: (self) -> i64 = self.map_or(Library::DECLINED, |()| 0);
     Option<u32>: (self) -> i64 = self.map_or(Library::DECLINED, i64::from);
     Option<Ref>: (self) -> i64 = self.map_or(0, |object| object.address() as i64);
+    i64: (self) -> i64 = self;
     f64: (self) -> i64 = self.to_bits() as i64;
 }
 
