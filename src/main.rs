@@ -9,6 +9,7 @@ extern "C" fn main() -> i32 {
     let (options, jdk) = carafe::launcher::prepare().unwrap_or_else(|exit| exit.exit());
     carafe::vm::Vm { options, jdk }.install();
     carafe::tier::profilers::start();
+    carafe::tier::confirm_commands();
     carafe::thread::run_main(|thread| {
         carafe::archive::make_if_asked(thread);
         let timer = carafe::phases::Phase::Boot.enter();

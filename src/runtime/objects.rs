@@ -29,6 +29,8 @@ fn allocate(thread: &mut Thread, class: P<Class>, size: usize) -> Result<Ref> {
 #[inline]
 pub fn allocate_instance(thread: &mut Thread, class: P<Class>) -> Result<Ref> {
     let object = allocate(thread, class, class.shape.size as usize)?;
+    // A thread that gets the object through a race must see its header.
+    fence(Ordering::Release);
     if class.flags.contains(ClassFlags::FINALIZABLE) { gc::register_finalizer(thread, object) } else { Ok(object) }
 }
 
@@ -42,7 +44,7 @@ pub fn allocate_array(thread: &mut Thread, class: P<Class>, length: i32) -> Resu
     }
     let array = allocate(thread, class, class.shape.array_size(length as u32))?;
     array.set(LENGTH_OFFSET, length);
-    // A thread that gets the array through a race must see its header. An instance has its constructor's fence.
+    // Likewise, and its length.
     fence(Ordering::Release);
     Ok(array)
 }

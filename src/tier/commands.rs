@@ -1,5 +1,6 @@
 //! `-XX:CompileCommand`: what the user says about compiling particular methods.
 
+use std::io::Write;
 use std::sync::LazyLock;
 
 use crate::meta::Method;
@@ -48,6 +49,15 @@ fn parse(line: &str) -> Option<Rule> {
     let (class, method) =
         name.split_once("::").or_else(|| name.split_once([' ', ','])).or_else(|| name.rsplit_once('.'))?;
     Some(Rule { command, class: class.replace('.', "/"), method: method.trim().into(), descriptor: descriptor.into() })
+}
+
+/// Confirms each command up to a `quiet`, in HotSpot's words. JMH looks for them before it relies on `blackhole`.
+pub fn confirm() {
+    let lines = vm().options.tier.commands.iter().take_while(|line| line.trim() != "quiet");
+    for Rule { command, class, method, descriptor } in lines.filter_map(|line| parse(line)) {
+        let name = format!("{command:?}").to_lowercase();
+        let _ = writeln!(std::io::stdout(), "CompileCommand: {name} {class}.{method}{descriptor} bool {name} = true");
+    }
 }
 
 fn matches(pattern: &str, name: &str) -> bool {

@@ -29,6 +29,7 @@ use std::sync::atomic::Ordering;
 pub use arch::program_counter;
 pub use archived::{adopt_archive, archived_sizes, compile_for_archive, export_profile, has_run, import_profile};
 pub(crate) use calls::{CallShape, call_compiled};
+pub use commands::confirm as confirm_commands;
 pub use exits::Looped;
 pub use layout::Linkage;
 pub(crate) use policy::{count_call, count_loop, tick};
@@ -43,5 +44,7 @@ use crate::meta::{Method, P};
 pub fn note_overridden(methods: &[P<Method>]) {
     for method in methods.iter().filter(|method| method.slot.overridden.load(Ordering::Relaxed) == 0) {
         method.slot.overridden.store(1, Ordering::Release);
+        // Code may read this byte ahead of the receiver, which a race could then make an instance of the new class.
+        arch::synchronize();
     }
 }

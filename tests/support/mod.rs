@@ -12,8 +12,9 @@ use std::time::Duration;
 use carafe::launcher::Jdk;
 use carafe_perf::process::{self, Limits};
 
-/// The binary under test.
-pub const CARAFE: &str = env!("CARGO_BIN_EXE_carafe");
+/// The launcher under test: this build's, unless `CARAFE_TEST_VM` names another.
+pub static CARAFE: LazyLock<&str> =
+    LazyLock::new(|| std::env::var("CARAFE_TEST_VM").map_or(env!("CARGO_BIN_EXE_carafe"), |path| path.leak()));
 
 /// The JDK that compiles the programs, and whose HotSpot gives the expected answers.
 pub static JDK: LazyLock<Jdk> = LazyLock::new(|| match Jdk::find() {
@@ -40,15 +41,16 @@ pub fn cached(key: &str, suffix: &str, make: impl FnOnce(&Path) -> Vec<u8>) -> P
     path
 }
 
-/// The cache folder of the VM under test, which holds this build's base archive.
+/// The cache folder of the VM under test, which holds this build's base archive. Another launcher has its own.
 static CACHE: LazyLock<PathBuf> = LazyLock::new(|| {
     let cache = kept("cache");
     let lock = File::create(kept("made").join("cache.lock")).unwrap();
     lock.lock().unwrap();
-    let build = format!("{:?} {}", fs::metadata(CARAFE).unwrap().modified().unwrap(), JDK.release);
-    if fs::read_to_string(cache.join("build")).ok().as_ref() != Some(&build) {
+    let build = format!("{:?} {}", fs::metadata(*CARAFE).unwrap().modified().unwrap(), JDK.release);
+    let is_stale = fs::read_to_string(cache.join("build")).ok().as_ref() != Some(&build);
+    if is_stale && *CARAFE == env!("CARGO_BIN_EXE_carafe") {
         fs::remove_dir_all(&cache).unwrap();
-        run(isolated(CARAFE).env("CARAFE_CACHE", kept("cache")).arg("-Xshare:dump")).succeeds();
+        run(isolated(*CARAFE).env("CARAFE_CACHE", kept("cache")).arg("-Xshare:dump")).succeeds();
         fs::write(cache.join("build"), build).unwrap();
     }
     cache
@@ -65,7 +67,7 @@ pub fn isolated(program: impl AsRef<Path>) -> Command {
 
 /// The `carafe` command.
 pub fn carafe() -> Command {
-    let mut command = isolated(CARAFE);
+    let mut command = isolated(*CARAFE);
     command.env("CARAFE_CACHE", &*CACHE);
     command
 }

@@ -155,7 +155,7 @@ fn training_that_ends_by_a_signal_or_a_halt_leaves_its_archive() {
 fn an_older_processor_loses_only_the_code() {
     let work = trained("");
     let mut emulated = support::isolated("qemu-x86_64");
-    emulated.current_dir(&work).env("REGION", "north").args(["-cpu", "Nehalem", support::CARAFE, "-Dmode=fast"]);
+    emulated.current_dir(&work).env("REGION", "north").args(["-cpu", "Nehalem", *support::CARAFE, "-Dmode=fast"]);
     let output =
         run(emulated.args(["-XX:AOTCache=a.aot", "-Xlog:aot=debug", "-cp", "app.jar", "Configured"])).succeeds();
     assert!(
@@ -190,7 +190,7 @@ fn tables_of_two_gigabytes_cost_nothing_until_they_are_read() {
 fn an_assembly_that_cannot_write_leaves_the_old_archive() {
     let work = trained("");
     let mut limited = support::isolated("sh");
-    limited.current_dir(&work).args(["-c", r#"ulimit -f 4000; exec "$@""#, "sh", support::CARAFE]);
+    limited.current_dir(&work).args(["-c", r#"ulimit -f 4000; exec "$@""#, "sh", *support::CARAFE]);
     run(limited.args(["-Xint", "-XX:AOTCacheOutput=a.aot", "-cp", "app.jar", "Configured"])).fails(1, "a.aot");
     assert!(is_archived(&mut command(work.path(), "-XX:AOTCache=a.aot")));
     assert_eq!(fs::read_dir(&work).unwrap().count(), 3);

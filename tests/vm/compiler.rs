@@ -57,6 +57,7 @@ fn a_command_file_excludes_a_method() {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, "# a comment\r\nexclude Tiers.measure\r\n").unwrap();
     let output = compilations(&[&format!("-XX:CompileCommandFile={}", file.path().display())]);
+    assert!(output.stdout.starts_with("CompileCommand: exclude Tiers.measure bool exclude = true\n"));
     assert!(output.has_line(&["Tiers::main"]) && !output.has_line(&["Tiers::measure", "bytes of code"]));
 }
 

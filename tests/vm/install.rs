@@ -10,7 +10,7 @@ use crate::support::{self, CARAFE, run};
 fn the_tarball_trains_and_runs_javac_with_no_home() {
     let work = tempfile::Builder::new().prefix("carafe é ").tempdir().unwrap();
     let mut package = support::isolated(concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/package"));
-    let made = run(package.arg(work.path()).arg(Path::new(CARAFE).parent().unwrap())).succeeds().stdout;
+    let made = run(package.arg(work.path()).arg(Path::new(*CARAFE).parent().unwrap())).succeeds().stdout;
     let tarball = made.lines().next().unwrap();
     run(support::isolated("tar").current_dir(&work).args(["-xf", tarball, "--strip-components=1"])).succeeds();
     for file in ["man/man1/carafe.1.gz", "man/man1/carafectl-compare.1.gz", "bash-completion/completions/carafectl"] {

@@ -1,14 +1,21 @@
 //! Native code, and the natives behind the management beans.
 
+use std::path::PathBuf;
+
 use crate::support::{self, JDK, Output, carafe, run};
 use crate::{program, same_as_hotspot};
 
 const SOURCE: &str = include_str!("programs/natives.c");
 
-fn library() -> std::path::PathBuf {
-    support::cached(SOURCE, "-libnatives.so", |work| {
+/// The library of `natives.c`, for the processor of the VM under test.
+pub fn library() -> PathBuf {
+    library_by(&std::env::var("CARAFE_TEST_CC").unwrap_or("cc".into()))
+}
+
+fn library_by(compiler: &str) -> PathBuf {
+    support::cached(&[SOURCE, compiler].concat(), "-libnatives.so", |work| {
         std::fs::write(work.join("natives.c"), SOURCE).unwrap();
-        let mut compiler = support::isolated("cc");
+        let mut compiler = support::isolated(compiler);
         compiler.current_dir(work).args(["-shared", "-fPIC", "-pthread", "-O1", "natives.c"]);
         for folder in ["include", "include/linux"] {
             compiler.arg("-I").arg(JDK.home.join(folder));
@@ -22,11 +29,12 @@ fn library() -> std::path::PathBuf {
 fn jni_and_foreign_calls_agree_with_hotspot() {
     for mode in ["-Xmixed", "-Xint", "-Xcomp"] {
         let output = same_as_hotspot(|vm| {
-            let mode = if vm.get_program() == support::CARAFE { mode } else { "-Xmixed" };
+            let is_ours = vm.get_program() == *support::CARAFE;
+            let (mode, library) = if is_ours { (mode, library()) } else { ("-Xmixed", library_by("cc")) };
             vm.args([mode, "--enable-native-access=ALL-UNNAMED", "-cp"])
                 .arg(program("Natives"))
                 .arg("Natives")
-                .arg(library())
+                .arg(library)
         });
         assert!(output.succeeds().has_line(&["references true, locks true"]));
     }

@@ -23,7 +23,7 @@ fn record(training: Option<&str>, flags: &str, calls: u32) -> Option<tempfile::T
         return None;
     }
     std::fs::copy(program("Spin"), work.path().join("spin.jar")).unwrap();
-    std::os::unix::fs::symlink(CARAFE, work.path().join("carafe")).unwrap();
+    std::os::unix::fs::symlink(*CARAFE, work.path().join("carafe")).unwrap();
     if let Some(flags) = training {
         run(carafe().current_dir(&work).args(flags.split(' ')).args(["-cp", "spin.jar", "Spin", "3000"])).succeeds();
     }

@@ -155,7 +155,9 @@ impl Builder<'_> {
         } else if kind == Kind::Byte && !matches!(self.graph.range(value), (0.., ..=1)) {
             let bytes = self.resolved(self.vm.primitive_array(Kind::Byte))?;
             let holds_booleans = !self.has_class(array, bytes);
-            if self.settle(holds_booleans) != Ok(false) {
+            if self.settle(holds_booleans).is_err() && self.may_guess(Reason::Class) {
+                self.guess(!holds_booleans, Reason::Class)?;
+            } else if self.settle(holds_booleans) != Ok(false) {
                 let truth = self.narrow(Kind::Boolean, value);
                 value = self.select(holds_booleans, truth, value);
             }

@@ -57,7 +57,17 @@ pub fn flush(start: usize, end: usize) {
         fn __clear_cache(start: usize, end: usize);
     }
     // SAFETY: the range is mapped.
-    unsafe { __clear_cache(start, end) }
+    unsafe { __clear_cache(start, end) };
+    synchronize();
+}
+
+/// Has every thread of the process pass a full barrier, and discard the instructions that it has fetched.
+pub fn synchronize() {
+    static REGISTERED: std::sync::Once = std::sync::Once::new();
+    // SAFETY: the call takes no memory.
+    let membarrier = |command: libc::c_int| _ = unsafe { libc::syscall(libc::SYS_membarrier, command, 0, 0) };
+    REGISTERED.call_once(|| membarrier(libc::MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED_SYNC_CORE));
+    membarrier(libc::MEMBARRIER_CMD_PRIVATE_EXPEDITED_SYNC_CORE);
 }
 
 /// Calls `callee` with `argument` from a frame of its own. It may be copied.

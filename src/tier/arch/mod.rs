@@ -6,7 +6,7 @@
 #[cfg_attr(target_arch = "aarch64", path = "aarch64.rs")]
 mod machine;
 
-pub use machine::{enter, flush, land, program_counter, redirect, relay};
+pub use machine::{enter, flush, land, program_counter, redirect, relay, synchronize};
 
 use crate::thread::Thread;
 

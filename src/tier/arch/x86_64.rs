@@ -52,6 +52,9 @@ pub fn redirect(context: &mut ucontext_t, handler: FaultHandler) {
 /// Makes newly written code visible to instruction fetch, which on this processor it is.
 pub fn flush(_start: usize, _end: usize) {}
 
+/// Has every thread pass a barrier, which this processor's order of loads makes needless.
+pub fn synchronize() {}
+
 /// Calls `callee` with `argument` from a frame of its own. It may be copied.
 #[unsafe(naked)]
 pub extern "C" fn relay(argument: &mut &mut dyn FnMut(), callee: extern "C" fn(&mut &mut dyn FnMut())) {

@@ -156,6 +156,19 @@ JNIEXPORT void Java_Natives_fromThread(JNIEnv *env, jclass class) { on_thread(gr
 
 JNIEXPORT void Java_Natives_crash(JNIEnv *env, jclass class, jlong address) { *(volatile int *) address = 1; }
 
+JNIEXPORT jlongArray Java_Machine_returnAddresses(JNIEnv *env, jclass class) {
+    jlong addresses[200];
+    jsize count = 0;
+    for (void **frame = __builtin_frame_address(0), **next; count < 200; frame = next) {
+        addresses[count++] = (jlong) frame[1];
+        next = frame[0];
+        if (next <= frame || next > frame + 100000) break;
+    }
+    jlongArray result = JNI(NewLongArray, count);
+    JNI(SetLongArrayRegion, result, 0, count, addresses);
+    return result;
+}
+
 struct pair { double x, y; };
 struct large { long values[4]; };
 static struct pair swapped;
