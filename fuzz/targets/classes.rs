@@ -7,7 +7,7 @@ mod common;
 
 use carafe_classfile::ClassFile;
 
-libfuzzer_sys::fuzz_target!(init: _ = common::CLASSES.len(), |bytes: &[u8]| {
+libfuzzer_sys::fuzz_target!(init: std::sync::LazyLock::force(&common::CLASSES), |bytes: &[u8]| {
     let Ok(mut class) = ClassFile::parse(bytes) else { return };
     // The older version is verified by type inference.
     for major in [class.version.major, 49] {

@@ -47,6 +47,9 @@ pub struct Flow {
     pub order: Vec<usize>,
     /// Some cycle has more than one entry, so a header need not dominate its loop.
     pub is_irreducible: bool,
+    /// In code that is entered at a loop: an empty node ahead of the loop. The loops around that one come back to this
+    /// node, so that the inner loop has a header to itself.
+    pub porch: Option<usize>,
     liveness: Liveness,
 }
 
@@ -56,15 +59,18 @@ fn view(body: &Body) -> flow::Body<'_> {
 }
 
 impl Flow {
-    pub fn new(body: Body, entry: u16) -> Result<Flow, Bailout> {
+    /// `entry` is the loop at which the code is entered, if it is not at its start.
+    pub fn new(body: Body, entry: Option<u16>) -> Result<Flow, Bailout> {
         let graph = Graph::new(&view(&body)).map_err(|_| Bailout("its code is malformed"))?;
         if graph.has_subroutines {
             return Err(Bailout("it has subroutines"));
         }
         let liveness = Liveness::new(&view(&body), &graph);
-        let mut flow = Flow { body, graph, nodes: Vec::new(), order: Vec::new(), is_irreducible: false, liveness };
+        let (nodes, order) = Default::default();
+        let mut flow = Flow { body, graph, nodes, order, is_irreducible: false, porch: None, liveness };
         flow.add_nodes();
-        flow.sort(flow.node_at(entry.into()));
+        flow.porch = entry.map(|bci| flow.add_porch(bci));
+        flow.sort(flow.entry());
         flow.find_loops();
         Ok(flow)
     }
@@ -87,6 +93,25 @@ impl Flow {
             self.nodes.push(FlowNode { bci, dispatch, successors, ..FlowNode::default() });
         }
         self.nodes.append(&mut dispatches);
+    }
+
+    fn add_porch(&mut self, bci: u16) -> usize {
+        let (header, porch) = (self.node_at(bci.into()), self.nodes.len());
+        let earlier = self.nodes[..header].iter_mut().flat_map(|node| &mut node.successors);
+        earlier.filter(|next| **next == header).for_each(|next| *next = porch);
+        self.nodes.push(FlowNode { bci, successors: [header].into_iter().collect(), ..FlowNode::default() });
+        porch
+    }
+
+    /// The first node.
+    pub fn entry(&self) -> usize {
+        self.porch.unwrap_or(0)
+    }
+
+    /// The node that a jump from the node `from` to `bci` leads to.
+    pub fn target(&self, from: usize, bci: u32) -> usize {
+        let node = self.node_at(bci);
+        self.porch.filter(|&porch| self.nodes[porch].successors[0] == node && from < node).unwrap_or(node)
     }
 
     fn sort(&mut self, entry: usize) {

@@ -99,7 +99,7 @@ impl Builder<'_> {
             self.vm.want_profile(method);
         }
         let flow = refusal.map_or(Ok(()), Err).and_then(|()| {
-            let flow = self.flows.entry(method).or_insert_with(|| Flow::new(body.clone(), 0).ok().map(Rc::new));
+            let flow = self.flows.entry(method).or_insert_with(|| Flow::new(body.clone(), None).ok().map(Rc::new));
             flow.clone().ok_or("not compilable")
         });
         self.note_call(method, flow.as_ref().err().copied().unwrap_or("inline"));
@@ -107,7 +107,7 @@ impl Builder<'_> {
         if info.inlining != Inlining::Always && body.bytes.len() > TRIVIAL {
             self.inlined += body.bytes.len();
         }
-        self.open_scope(method, info.clone(), flow, 0);
+        self.open_scope(method, info.clone(), flow);
         self.enter_method(args);
         self.parse_scope().map(|()| true)
     }

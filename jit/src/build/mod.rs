@@ -131,14 +131,14 @@ impl Builder<'_> {
             self.native_root(method, &info, &arguments)?;
             return self.finish(&info);
         };
-        let entry = self.request.osr.as_ref().map_or(0, |osr| osr.bci);
+        let entry = self.request.osr.as_ref().map(|osr| osr.bci);
         let flow = Rc::new(Flow::new(body, entry).map_err(Stop::Bailout)?);
         if self.request.osr.is_some() {
-            self.open_scope(method, info.clone(), flow, entry);
+            self.open_scope(method, info.clone(), flow);
             self.enter_loop();
         } else {
             let arguments = self.parameters(&info);
-            self.open_scope(method, info.clone(), flow, entry);
+            self.open_scope(method, info.clone(), flow);
             self.enter_method(&arguments);
         }
         self.parse_scope()?;
@@ -167,8 +167,8 @@ impl Builder<'_> {
         Type { non_null: index == 0 && !info.is_static, ..declared }
     }
 
-    fn open_scope(&mut self, method: MethodId, info: MethodInfo, flow: Rc<Flow>, bci: u16) {
-        let at = Position { scope: self.graph.scopes.len() as u16, bci };
+    fn open_scope(&mut self, method: MethodId, info: MethodInfo, flow: Rc<Flow>) {
+        let at = Position { scope: self.graph.scopes.len() as u16, bci: flow.nodes[flow.entry()].bci };
         self.graph.scopes.push((method, self.scopes.last().map(|caller| caller.at)));
         let profiled = self.request.budget == Budget::Full || self.request.profiles && self.scopes.is_empty();
         let locals = smallvec![Value::NONE; usize::from(flow.body.max_locals) + 1];
@@ -181,7 +181,7 @@ impl Builder<'_> {
             info,
             profile: profiled.then(|| self.vm.profile(method)).flatten(),
             frequency: self.frequency(),
-            node: flow.node_at(bci.into()),
+            node: flow.entry(),
             at,
             next_bci: 0,
             stack_before: SmallVec::new(),
@@ -238,7 +238,7 @@ impl Builder<'_> {
         if info.is_static {
             self.path.learn(Fact::Initialized(info.holder));
         }
-        self.path.frame.locks = flow.locks_at(node);
+        self.path.frame.locks = flow.locks_at(flow.node_at(osr.bci.into()));
     }
 
     /// Parses the innermost scope and closes it. The path goes on in the caller's frame, with the result pushed.
@@ -296,6 +296,9 @@ impl Builder<'_> {
         if flow.nodes[node].assigned.is_some() {
             self.open_loop(&flow, node);
         }
+        if flow.porch == Some(node) {
+            return self.goto_node(self.scopes.len() - 1, flow.node_at(flow.nodes[node].bci.into()));
+        }
         let Some(block) = flow.graph.blocks.get(node) else { return self.dispatch_exception(&flow, node) };
         for (bci, instruction, next) in block.instructions(flow.body.bytes) {
             self.begin_instruction(bci, next);
@@ -315,7 +318,7 @@ impl Builder<'_> {
     }
 
     fn open_loop(&mut self, flow: &Flow, node: usize) {
-        if self.may_guess(Reason::Hoisted) && node < flow.graph.blocks.len() && !flow.is_irreducible {
+        if self.may_guess(Reason::Hoisted) && flow.nodes[node].handlers.is_empty() && !flow.is_irreducible {
             self.emit_with_state(Op::LoopEntry, Ty::Void, &[]);
         }
         let block = self.graph.new_block(self.frequency() * 10.0);
@@ -340,7 +343,7 @@ impl Builder<'_> {
 
     /// Ends the current path with a jump to the instruction at `bci`.
     fn goto(&mut self, bci: u32) -> Step {
-        let (depth, node) = (self.scopes.len() - 1, self.scope().flow.node_at(bci));
+        let (depth, node) = (self.scopes.len() - 1, self.scope().flow.target(self.scope().node, bci));
         if self.scope().headers.contains_key(&node) {
             if self.request.counts_loops {
                 let state = self.state_at(node);
