@@ -79,9 +79,8 @@ pub(crate) struct Policy {
 
 impl Policy {
     pub fn new() -> Policy {
-        let (window, survival, kept_young, threshold, live, peak) = Default::default();
-        // Most of what survives while a program starts is there to stay.
-        let (nursery, resumed, direct_promotions) = (FIRST_NURSERY, Instant::now(), 8);
+        let (window, survival, kept_young, direct_promotions, threshold, live, peak) = Default::default();
+        let (nursery, resumed) = (FIRST_NURSERY, Instant::now());
         Policy {
             nursery,
             resumed,
@@ -118,7 +117,10 @@ impl Policy {
         self.survival = (outcome.survived + outcome.promoted) as f64 / size.max(1) as f64;
         let kept = std::mem::replace(&mut self.kept_young, outcome.survived);
         let was_in_vain = outcome.survived > 0 && kept > MB && outcome.promoted > kept / 5 * 4;
-        self.direct_promotions = if was_in_vain { 12 } else { self.direct_promotions.saturating_sub(1) };
+        // Most of what survives while a program starts is there to stay.
+        let is_starting = self.threshold == 0 && old < 8 * MB && outcome.survived + outcome.promoted > MB / 8;
+        self.direct_promotions =
+            if was_in_vain { 12 } else { self.direct_promotions.saturating_sub(1).max(is_starting.into()) };
         self.window.count += 1;
         self.window.paused += pause;
         self.window.elapsed += started - self.resumed + pause;

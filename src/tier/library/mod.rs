@@ -10,7 +10,8 @@ macro_rules! substitutes {
             writes: substitutes!(@$writes),
             function: {
                 extern "C" fn function($($name: u64),*) -> i64 {
-                    super::Answer::bits((|$($name: $type),*| $body)($(super::Argument::from_bits($name)),*))
+                    let body = |$($name: $type),*| $body;
+                    super::Answer::bits(body($(super::Argument::from_bits($name)),*))
                 }
                 crate::tier::helpers::Function(function as _)
             },

@@ -16,7 +16,7 @@ pub const TABLE: &[Substitute] = substitutes! {
         Writes "currentTimeMillis()J" => | | clock::milliseconds(),
     }
     "java/lang/ref/Reference" {
-        Writes "clear0()V" => |this: Ref| Some(this).map(clear),
+        Writes "clear0()V" => |this: Ref| this.non_null().map(clear),
     }
     "jdk/internal/misc/Unsafe" {
         Writes "copyMemory0(Ljava/lang/Object;JLjava/lang/Object;JJ)V" => |_this: Ref, source: Ref, from: u64, target: Ref, to: u64, size: u64| {

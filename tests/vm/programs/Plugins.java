@@ -1,5 +1,6 @@
 import java.net.*;
 import java.nio.file.*;
+import java.security.*;
 import java.util.*;
 import java.util.zip.*;
 
@@ -9,7 +10,11 @@ public class Plugins {
     static class Nested extends ClassLoader {
         final Map<String, byte[]> files = new HashMap<>();
 
+        final ProtectionDomain domain;
+
         Nested(String outer) throws Exception {
+            var place = URI.create("jar:" + Path.of(outer).toUri() + "!/inner.jar!/").toURL();
+            domain = new ProtectionDomain(new CodeSource(place, (CodeSigner[]) null), null);
             try (var jar = new ZipFile(outer); var inner = new ZipInputStream(jar.getInputStream(jar.getEntry("inner.jar")))) {
                 for (ZipEntry entry; (entry = inner.getNextEntry()) != null; ) {
                     files.put(entry.getName(), inner.readAllBytes());
@@ -19,7 +24,7 @@ public class Plugins {
 
         protected Class<?> findClass(String name) {
             byte[] file = files.get(name.replace('.', '/') + ".class");
-            return defineClass(name, file, 0, file.length);
+            return defineClass(name, file, 0, file.length, domain);
         }
     }
 
