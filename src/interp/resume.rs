@@ -9,7 +9,7 @@ use super::{decode, run};
 use crate::meta::{Method, P};
 use crate::runtime::frames::{Frame, FrameKind};
 use crate::runtime::{Result, exceptions};
-use crate::thread::Thread;
+use crate::thread::{EXIT_ROOM, Thread};
 
 /// The state of one activation, with values as slots hold them. What is dead must be zero or left off the end.
 pub struct Resumed<'a> {
@@ -45,18 +45,14 @@ pub fn newest_frame(thread: &Thread, method: P<Method>) -> *mut Frame {
 /// Nothing collects before the values are in their frames.
 pub fn push_frames(thread: &mut Thread, activations: &[Resumed], kind: FrameKind) -> Result {
     let (first, caller) = (thread.stack.top, thread.frame);
+    let limit = thread.stack.limit + if thread.in_reserve { 0 } else { EXIT_ROOM };
     for (position, activation) in activations.iter().enumerate() {
         let Resumed { method, bci, locals, stack, locked } = *activation;
         let main = decode::decoded(method).expect("a method that was compiled can be decoded");
         let frame = thread.stack.top as *mut Frame;
         thread.stack.top += main.frame_size as usize;
-        if thread.stack.top > thread.stack.limit {
+        if thread.stack.top > limit {
             (thread.stack.top, thread.frame) = (first, caller);
-            activations
-                .iter()
-                .rev()
-                .filter(|it| !it.locked.is_null())
-                .for_each(|it| _ = crate::thread::monitor::exit(thread, it.locked));
             return Err(exceptions::stack_overflow(thread));
         }
         let pc = *FRAGMENTS.lock().entry((method, bci)).or_insert_with(|| {
@@ -66,7 +62,7 @@ pub fn push_frames(thread: &mut Thread, activations: &[Resumed], kind: FrameKind
             fragment.expect("a method that was compiled can be decoded") as usize
         });
         let kind = if position == 0 { kind } else { FrameKind::Interpreted };
-        // SAFETY: the frame lies below the stack's limit.
+        // SAFETY: the frame lies within the stack.
         let registers = unsafe {
             frame.write(Frame { previous: thread.frame, pc, kind, method: Some(method), locked });
             std::slice::from_raw_parts_mut(Frame::slots(frame), (main.frame_size as usize - size_of::<Frame>()) / 8)

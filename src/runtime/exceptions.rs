@@ -6,7 +6,7 @@ use carafe_heap::Ref;
 
 use super::{Local, Value, call_virtual, construct, fatal, strings};
 use crate::meta::{Class, Loader, Method, P};
-use crate::thread::{STACK_RESERVE, Thread};
+use crate::thread::{EXIT_ROOM, STACK_RESERVE, Thread};
 use crate::{args, class, method, offset};
 
 /// Says that the thread has a pending exception.
@@ -168,10 +168,11 @@ pub fn stack_overflow(thread: &mut Thread) -> Thrown {
         fatal(format_args!("the stack overflowed while a StackOverflowError was being made"));
     }
     thread.set_stack_limit(thread.stack_limit - STACK_RESERVE);
-    thread.stack.limit += STACK_RESERVE;
+    let limit = thread.stack.limit;
+    thread.stack.limit = thread.stack.top.clamp(limit, limit + EXIT_ROOM) + STACK_RESERVE;
     let thrown = raise!(thread, "java/lang/StackOverflowError");
     thread.set_stack_limit(thread.stack_limit + STACK_RESERVE);
-    thread.stack.limit -= STACK_RESERVE;
+    thread.stack.limit = limit;
     thread.in_reserve = false;
     thrown
 }

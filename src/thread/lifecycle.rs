@@ -223,7 +223,7 @@ fn terminate(thread: &mut Thread) {
         set_alive(thread.carrier, false);
         let _ = monitor::notify(thread, object.get(), usize::MAX);
         // This also leaves what native code entered and never left.
-        monitor::exit_all(thread);
+        monitor::exit_down_to(thread, 0);
     });
 }
 

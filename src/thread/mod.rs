@@ -35,7 +35,7 @@ pub use delays::Delays;
 pub use lifecycle::run_main;
 pub use locks::LockStack;
 pub use safepoint::{Turn, World, stop_the_world};
-pub use stacks::STACK_RESERVE;
+pub use stacks::{EXIT_ROOM, STACK_RESERVE};
 
 use crate::meta::{Class, Loader, P};
 use crate::runtime::Handles;

@@ -64,9 +64,9 @@ pub fn exit(thread: &mut Thread, object: Ref) -> Result {
     Ok(())
 }
 
-/// Leaves every monitor that the thread holds.
-pub(super) fn exit_all(thread: &mut Thread) {
-    for object in thread.locks.objects().rev().collect::<Vec<_>>() {
+/// Leaves every monitor that the thread has entered, but for the oldest `kept` entries.
+pub fn exit_down_to(thread: &mut Thread, kept: usize) {
+    for object in thread.locks.objects().skip(kept).rev().collect::<Vec<_>>() {
         let _ = exit(thread, object);
     }
 }

@@ -9,6 +9,9 @@ use crate::vm::vm;
 
 /// What each stack has beyond its limit for making a `StackOverflowError`.
 pub const STACK_RESERVE: usize = 96 << 10;
+/// What the interpreter's stack has beyond its limit for the frames of compiled code that leaves. They have begun, so
+/// their handlers must get to run.
+pub const EXIT_ROOM: usize = 256 << 10;
 /// What the native stack has beyond the reserve, for the runtime and for native code, which check no limit.
 const NATIVE_SLACK: usize = 160 << 10;
 const DEFAULT_SIZE: usize = 1 << 20;
@@ -34,7 +37,7 @@ impl StackSize {
 
     /// The bytes of the interpreter's stack.
     pub fn interpreter(self) -> usize {
-        self.0 * 2 + STACK_RESERVE + (32 << 10)
+        self.0 * 2 + EXIT_ROOM + STACK_RESERVE + (32 << 10)
     }
 
     /// Maps an interpreter's stack.
@@ -45,7 +48,7 @@ impl StackSize {
 
 /// The interpreter's stack in `size` bytes from `base`.
 pub fn interpreter_stack(base: usize, size: usize) -> Stack {
-    Stack { top: base, limit: base + size - STACK_RESERVE - Stack::SLACK, base }
+    Stack { top: base, limit: base + size - EXIT_ROOM - STACK_RESERVE - Stack::SLACK, base }
 }
 
 /// The limit of a native stack whose lowest address is `bottom`.

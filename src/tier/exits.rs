@@ -2,7 +2,7 @@
 
 use carafe_classfile::Kind;
 use carafe_heap::Ref;
-use carafe_jit::tables::{Exit, Location};
+use carafe_jit::tables::{Exit, FrameState, Location};
 use carafe_jit::vm::Placement;
 
 use super::space::Code;
@@ -39,12 +39,21 @@ pub fn leave_loop(thread: &mut Thread, activation: &Activation) -> Result {
     }
 }
 
-/// Makes interpreter frames of a compiled one, and tells whether the newest is to throw the pending exception.
+/// Makes interpreter frames of a compiled one, and tells whether the newest is to throw the pending exception. If there
+/// is no memory for them, they end with the error, and leave their monitors.
 fn push_frames(thread: &mut Thread, activation: &Activation, kind: FrameKind) -> Result<bool> {
     let exit = activation.site.exit().expect("the site is an exit");
     policy::note_failure(activation, exit.reason);
     let method = |scope| P::<Method>::at(activation.code.tables().method(scope).0);
-    let values = thread.scope(|thread| rebuild(thread, &exit, activation.fp))?;
+    let held = |frame: &FrameState| usize::from(frame.locks) + usize::from(method(frame.at.scope).is_synchronized());
+    let elided: usize = exit.objects.iter().map(|object| object.locks as usize).sum();
+    let older = (thread.locks.len() + elided).saturating_sub(exit.frames.iter().map(held).sum());
+    make_frames(thread, activation, &exit, kind).inspect_err(|_| monitor::exit_down_to(thread, older))
+}
+
+fn make_frames(thread: &mut Thread, activation: &Activation, exit: &Exit, kind: FrameKind) -> Result<bool> {
+    let method = |scope| P::<Method>::at(activation.code.tables().method(scope).0);
+    let values = thread.scope(|thread| rebuild(thread, exit, activation.fp))?;
     let frames = exit.frames.iter().zip(&values).map(|(frame, values)| {
         let (locals, rest) = values.split_at(frame.locals.into());
         Resumed {
