@@ -3,7 +3,9 @@
 //! No page is writable and executable through one mapping: new code is written through a second view of its memory.
 
 use std::collections::BTreeSet;
+use std::fs::File;
 use std::io;
+use std::os::fd::FromRawFd;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
 use carafe_heap::map::{CODE, Span};
@@ -195,16 +197,36 @@ impl Writer {
     }
 }
 
-/// Maps executable memory at `address`, and gives the address of a writable view of it.
+fn checked(mapped: *mut libc::c_void) -> io::Result<usize> {
+    if mapped == libc::MAP_FAILED { Err(io::Error::last_os_error()) } else { Ok(mapped as usize) }
+}
+
+/// Maps executable memory at `address`, and gives the address of a writable view of it. The memory is anonymous if that
+/// can be had, since `perf` takes no names for a file from its map.
 fn map_twice(address: usize, size: usize) -> io::Result<usize> {
     let flags = libc::MAP_SHARED | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
-    let checked = |mapped| if mapped == libc::MAP_FAILED { Err(io::Error::last_os_error()) } else { Ok(mapped) };
     // SAFETY: the code span is the VM's own, and this part of it is unused. A size of zero duplicates a shared mapping.
     unsafe {
         let view = checked(libc::mmap(std::ptr::null_mut(), size, libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0))?;
-        checked(libc::mremap(view, 0, size, libc::MREMAP_MAYMOVE | libc::MREMAP_FIXED, address))?;
+        if checked(libc::mremap(view as _, 0, size, libc::MREMAP_MAYMOVE | libc::MREMAP_FIXED, address)).is_err() {
+            libc::munmap(view as _, size);
+            return map_file_twice(address, size);
+        }
         region::protect(address as *const u8, size, region::Protection::READ_EXECUTE).map_err(io::Error::other)?;
-        Ok(view as usize)
+        Ok(view)
+    }
+}
+
+/// As [`map_twice`], for emulators that can't duplicate a mapping.
+fn map_file_twice(address: usize, size: usize) -> io::Result<usize> {
+    // SAFETY: as there; and the descriptor is new, and used only if it is valid.
+    unsafe {
+        let descriptor = libc::memfd_create(c"carafe-code".as_ptr(), libc::MFD_CLOEXEC);
+        let file = (descriptor >= 0).then(|| File::from_raw_fd(descriptor)).ok_or_else(io::Error::last_os_error)?;
+        file.set_len(size as u64)?;
+        let map = |at: usize, access, flags| checked(libc::mmap(at as _, size, access, flags, descriptor, 0));
+        map(address, libc::PROT_READ | libc::PROT_EXEC, libc::MAP_SHARED | libc::MAP_FIXED)?;
+        map(0, libc::PROT_READ | libc::PROT_WRITE, libc::MAP_SHARED)
     }
 }
 
