@@ -105,6 +105,8 @@ struct Writer {
     /// The first address that this run writes, and its place in the writable view.
     base: usize,
     view: usize,
+    /// Whether freed addresses are used again. An emulator would go on running its translation of the old code.
+    reuses: bool,
     /// The first address that has never been used, and the unused parts below it.
     top: usize,
     holes: Pieces,
@@ -133,10 +135,13 @@ static WRITER: Mutex<Option<Writer>> = Mutex::new(None);
 impl Writer {
     fn open(compiler: &mut Compiler) -> io::Result<Writer> {
         let base = archived().map_or(CODE.start, |index| (index.end as usize).next_multiple_of(region::page::size()));
-        let view = map_twice(base, CODE.start + CAPACITY - base)?;
+        let size = CODE.start + CAPACITY - base;
+        let anonymous = map_twice(base, size);
+        let (reuses, view) = (anonymous.is_ok(), anonymous.or_else(|_| map_file_twice(base, size))?);
         let stubs = archived().map(|index| index.stubs.to_vec()).unwrap_or_default();
         let (holes, pieces) = (Pieces::new(), BTreeSet::new());
-        let mut writer = Writer { stubs, base, view, top: base, holes, pieces, written: 0, used: 0, next_sweep: 0 };
+        let mut writer =
+            Writer { stubs, base, view, reuses, top: base, holes, pieces, written: 0, used: 0, next_sweep: 0 };
         writer.plan_sweep();
         if writer.stubs.is_empty() {
             writer.write_stubs(compiler);
@@ -201,17 +206,15 @@ fn checked(mapped: *mut libc::c_void) -> io::Result<usize> {
     if mapped == libc::MAP_FAILED { Err(io::Error::last_os_error()) } else { Ok(mapped as usize) }
 }
 
-/// Maps executable memory at `address`, and gives the address of a writable view of it. The memory is anonymous if that
-/// can be had, since `perf` takes no names for a file from its map.
+/// Maps executable memory at `address`, and gives the address of a writable view of it. The memory is anonymous,
+/// since `perf` takes no names for a file from its map.
 fn map_twice(address: usize, size: usize) -> io::Result<usize> {
     let flags = libc::MAP_SHARED | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
     // SAFETY: the code span is the VM's own, and this part of it is unused. A size of zero duplicates a shared mapping.
     unsafe {
         let view = checked(libc::mmap(std::ptr::null_mut(), size, libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0))?;
-        if checked(libc::mremap(view as _, 0, size, libc::MREMAP_MAYMOVE | libc::MREMAP_FIXED, address)).is_err() {
-            libc::munmap(view as _, size);
-            return map_file_twice(address, size);
-        }
+        checked(libc::mremap(view as _, 0, size, libc::MREMAP_MAYMOVE | libc::MREMAP_FIXED, address))
+            .inspect_err(|_| _ = libc::munmap(view as _, size))?;
         region::protect(address as *const u8, size, region::Protection::READ_EXECUTE).map_err(io::Error::other)?;
         Ok(view)
     }
@@ -272,13 +275,15 @@ pub fn install(compiler: &mut Compiler, compiled: &mut Compiled, classes: &[P<Cl
 pub fn free(mut is_dead: impl FnMut(Code) -> bool) {
     let Some(writer) = &mut *WRITER.lock() else { return };
     let before = writer.used;
-    let Writer { pieces, holes, used, .. } = writer;
+    let Writer { pieces, holes, used, reuses, .. } = writer;
     for piece in pieces.extract_if(.., |&piece| is_dead(P::<Piece>::at(piece).code)).map(P::<Piece>::at) {
         let span = Span { start: piece.first as usize, end: piece.end as usize };
         owners(span.start, span.end).iter().for_each(|owner| owner.store(0, Ordering::Relaxed));
-        *used -= span.end - span.start;
-        IS_FULL.store(false, Ordering::Relaxed);
-        holes.give(span);
+        if *reuses {
+            *used -= span.end - span.start;
+            IS_FULL.store(false, Ordering::Relaxed);
+            holes.give(span);
+        }
         Space::Scratch.give_back(piece.address(), Piece::size(piece.code.tables.len(), piece.classes.len()));
     }
     writer.plan_sweep();
