@@ -4,6 +4,7 @@
 
 use std::fs::{self, File};
 use std::io::Write;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
@@ -59,6 +60,14 @@ static CACHE: LazyLock<PathBuf> = LazyLock::new(|| {
 /// A command with an environment that is the same on every machine.
 pub fn isolated(program: impl AsRef<Path>) -> Command {
     let mut command = Command::new(program.as_ref());
+    // A shell has its background jobs ignore these signals, and a VM leaves them ignored.
+    let heed = || {
+        // SAFETY: the default action is always valid.
+        let _ = [libc::SIGINT, libc::SIGQUIT].map(|signal| unsafe { libc::signal(signal, libc::SIG_DFL) });
+        Ok(())
+    };
+    // SAFETY: `signal` may be called between `fork` and `exec`.
+    unsafe { command.pre_exec(heed) };
     let inherited = ["PATH", "LD_LIBRARY_PATH", "RUST_BACKTRACE"].map(|name| Some((name, std::env::var_os(name)?)));
     command.env_clear().envs(inherited.into_iter().flatten());
     command.envs([("LANG", "C.UTF-8"), ("TZ", "UTC")]).env("CARAFE_JDK", &JDK.home);
