@@ -1,5 +1,6 @@
 //! Frees code that has been superseded, once no frame runs it.
 
+use std::cell::LazyCell;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -31,7 +32,8 @@ pub fn sweep_if_due(thread: &mut Thread) {
         thread::stop_the_world(thread, |_, world| {
             let mut live: FxHashSet<u32> = thread::code_in_use(world).into_iter().collect();
             // What is being compiled may have an address that its history doesn't know yet.
-            let unfinished = queue::methods();
+            // A compiler may also take up a task meanwhile, so the list is read again once no code can be installed.
+            let (unfinished, later) = (queue::methods(), LazyCell::new(queue::methods));
             let is_tight = space::is_tight();
             history::retain(|method, history| {
                 history.profiling.take_if(|_| is_tight && Level::of(method.slot) == Level::Final);
@@ -42,9 +44,10 @@ pub fn sweep_if_due(thread: &mut Thread) {
             });
             space::free(|code| {
                 let method = code.method();
-                method.slot.entry.load(Relaxed) != code.entry
-                    && !live.contains(&code.start)
+                !later.contains(&method)
                     && !unfinished.contains(&method)
+                    && method.slot.entry.load(Relaxed) != code.entry
+                    && !live.contains(&code.start)
             });
         });
     }
