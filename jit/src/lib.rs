@@ -20,5 +20,5 @@ pub mod vm;
 
 pub use arch::Processor;
 pub use intrinsic::Intrinsic;
-pub use pipeline::{Bailout, Budget, Compiled, Compiler, LoopEntry, Request};
+pub use pipeline::{Bailout, Budget, CFunction, Compiled, Compiler, LoopEntry, NativeCall, Request};
 pub use vm::Vm;

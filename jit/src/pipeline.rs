@@ -14,7 +14,7 @@ use crate::arch::{self, Prefix, Processor};
 use crate::ir::{Graph, Op};
 use crate::runtime::{Helper, Layout, Stub};
 use crate::vm::MethodId;
-use crate::{Vm, build, lower, opt};
+use crate::{Vm, build, lower, opt, tables};
 
 /// How much effort a compilation may take.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -57,6 +57,27 @@ pub struct Request {
     /// Whether [`Compiled::log`] gets the decisions on inlining, and the graph after each pass.
     pub logs_inlining: bool,
     pub logs_passes: bool,
+}
+
+/// A native method that is to get a wrapper. The code holds addresses of this run.
+#[derive(Clone, Copy, Debug)]
+pub struct NativeCall {
+    pub method: MethodId,
+    pub arguments: &'static [Kind],
+    pub result: Kind,
+    pub function: CFunction,
+    /// The address of a word that is not zero while the world is being stopped.
+    pub stopping: usize,
+}
+
+/// How a wrapper finds its function. Where it finds none, the VM makes the call.
+#[derive(Clone, Copy, Debug)]
+pub enum CFunction {
+    /// Its address lies at `cell`. `mirror` is the root that holds the class of a static method.
+    Jni { cell: u32, mirror: Option<u32> },
+    /// Its address is the first argument. The last has, at the offset `downcall`, the address of a byte that tells
+    /// whether the others are passed as C would pass their types.
+    Foreign { downcall: i32 },
 }
 
 /// Why a method stays interpreted.
@@ -171,6 +192,14 @@ impl Compiler {
         }
         compiled.tables = sites.tables(graph, &code.buffer, compiled.body)?;
         Ok(compiled)
+    }
+
+    /// The wrapper of a native method.
+    pub fn wrapper(&mut self, layout: &'static Layout, call: &NativeCall) -> Result<Compiled, Bailout> {
+        self.context.clear();
+        lower::wrapper(layout, call, &mut self.context.func, &mut self.scratch, self.isa.frontend_config());
+        let tables = tables::encode(0, &[(call.method, None)], Vec::new());
+        Ok(Compiled { tables, ..self.assemble(Budget::Full, arch::prefix(layout, false))? })
     }
 
     /// The code of a stub.

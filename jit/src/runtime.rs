@@ -13,6 +13,7 @@ pub struct Layout {
     pub thread: ThreadLayout,
     pub class: ClassLayout,
     pub object: ObjectLayout,
+    pub frame: FrameLayout,
     /// In an entry slot: the address of the code, and the signed counter that code counts down.
     pub slot_entry: i32,
     pub slot_counter: i32,
@@ -37,13 +38,37 @@ pub struct ThreadLayout {
     pub current: i32,
     /// The reference to the cache of scoped values.
     pub scoped_values: i32,
-    /// The address of the carrier, and in that the reference to its `Thread`.
+    /// The address of the carrier, which is also its `JNIEnv`. In that, the reference to its `Thread`, and a byte that is
+    /// zero while it is outside the VM.
     pub carrier: i32,
     pub carrier_object: i32,
+    pub carrier_running: i32,
+    /// The address of the newest frame record.
+    pub frame: i32,
+    /// How many frames tie it to its carrier.
+    pub pins: i32,
+    /// How many handles it has, and how many of them belong to the callers of the running C function.
+    pub handles: i32,
+    pub handle_floor: i32,
     /// The address of the lock stack's next entry, and its end. An entry is a reference, with one above it if the
     /// thread held the monitor already.
     pub lock_top: i32,
     pub lock_end: i32,
+}
+
+/// A frame record. A native's arguments follow it, in slots of eight bytes.
+#[derive(Clone, Copy, Debug)]
+pub struct FrameLayout {
+    pub size: i32,
+    pub previous: i32,
+    /// In the record of an exit from compiled code: the frame pointer of what that code has called.
+    pub pc: i32,
+    pub kind: i32,
+    pub method: i32,
+    /// A reference that the collector keeps up to date.
+    pub object: i32,
+    pub exit_kind: u32,
+    pub native_kind: u32,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -120,6 +145,8 @@ listed! {
 LeaveLoop,
         /// (exception)
         Throw,
+        /// Throws the pending exception.
+        Unwind,
         ThrowNull,
         /// (index, length)
         ThrowIndex,
@@ -138,6 +165,7 @@ LeaveLoop,
         NewMultiArray,
         /// (class)
         Initialize,
+        /// Returns whether a memory session was closed meanwhile.
         Poll,
         /// A loop has exhausted its method's counter. Returns whether the frame should leave for better code.
         Tick,
@@ -178,6 +206,10 @@ listed! {
         /// (array, from, count, initial, element type) -> the polynomial hash
         Hash,
         NanoTime,
+        /// (object), whose monitor has been left while threads wait for it.
+        Wake,
+        /// (thread) Waits until the world goes on.
+        EnterVm,
     }
 }
 
@@ -247,6 +279,8 @@ listed! {
         Lock,
         /// (object)
         Unlock,
+        /// The slow path of leaving a monitor: (object)
+        Wake,
         /// The slow path of the barriers: (object, offset)
         Remember,
         /// The slow path of `Subtype`.

@@ -31,6 +31,9 @@ pub enum Entered {
 /// Calls the method of `slot` with these arguments, each as a slot holds it, and gives the result likewise.
 #[inline]
 pub fn call(thread: &mut Thread, slot: P<EntrySlot>, arguments: impl IntoIterator<Item = u64>) -> Result<u64> {
+    if slot.entry.load(Ordering::Relaxed) != EntrySlot::INTERPRETED {
+        return tier::call_compiled(thread, slot, arguments);
+    }
     let slots = Frame::slots(thread.stack.top as *mut Frame);
     for ((_, position), bits) in frames::argument_slots(slot.method).zip(arguments) {
         // SAFETY: the stack's slack has room for any argument list.
@@ -166,7 +169,9 @@ fn dispatch(thread: &mut Thread, frame: &mut Frame, mut slot: P<EntrySlot>) -> R
         // The arguments move to registers before anything can collect.
         pop(thread, frame);
         let previous = frame.previous;
-        let outcome = tier::call_compiled(thread, slot, slots);
+        // SAFETY: the slots hold the method's arguments.
+        let arguments = frames::argument_slots(method).map(|(_, position)| unsafe { slots.add(position).read() });
+        let outcome = tier::call_compiled(thread, slot, arguments);
         // Another frame may have lain here meanwhile.
         frame.previous = previous;
         return outcome.map(Entered::Returned);

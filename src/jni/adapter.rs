@@ -7,7 +7,7 @@ use carafe_heap::Ref;
 use super::references::Object;
 use crate::meta::{Class, Field, Method, P};
 use crate::runtime::{Local, Result, exceptions, mirrors};
-use crate::thread::Thread;
+use crate::thread::{Carrier, Thread};
 
 /// A type that a JNI function can take.
 pub trait Argument: Sized {
@@ -252,8 +252,7 @@ impl<T: Default> Outcome for Raw<T> {
 
 /// Runs `work` inside the VM, from native code. An exception that was pending stays so, unless `work` throws another.
 #[inline]
-pub fn enter<Out: Outcome>(work: impl FnOnce(&mut Thread) -> Option<Out>) -> Out::C {
-    let thread = Thread::current();
+pub fn enter<Out: Outcome>(thread: &mut Thread, work: impl FnOnce(&mut Thread) -> Option<Out>) -> Out::C {
     thread.enter_vm();
     let mark = thread.handles.mark();
     let earlier = if Out::RAW || thread.exception.is_null() { Local::NULL } else { thread.catch() };
@@ -289,12 +288,13 @@ macro_rules! arities {
         impl<F: Copy + Fn(&mut Thread, $($type),*) -> Out, Out: Outcome, $($type: Argument),*> Function<($($type,)*)> for F {
             const ENTRY: *const () = {
                 extern "C" fn from_c<F: Fn(&mut Thread, $($type),*) -> Out, Out: Outcome, $($type: Argument),*>(
-                    _environment: usize,
+                    environment: &Carrier,
                     $($name: $type::C),*
                 ) -> Out::C {
                     // SAFETY: `entry` was given a value of this type, which has no bytes.
                     let function: F = unsafe { std::mem::zeroed() };
-                    enter(|thread| {
+                    let thread = environment.threads().next().expect("the environment is that of an attached thread");
+                    enter(thread, |thread| {
                         $(let $name = $type::from_c(thread, $name)?;)*
                         Some(function(thread, $($name),*))
                     })

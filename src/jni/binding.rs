@@ -2,6 +2,8 @@
 
 use std::ffi::CStr;
 use std::fmt::Write;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 
 use jni_sys::JNINativeMethod;
 use parking_lot::RwLock;
@@ -10,18 +12,28 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use super::adapter::Status;
 use super::{arrays, library};
 use crate::class::resolve::spell_method;
-use crate::meta::{Class, Method, P};
+use crate::meta::{Class, Method, P, Space};
 use crate::runtime::{self, Result, strings};
 use crate::thread::Thread;
 use crate::{args, log, method, throw};
 
-/// By the method's address. Addresses of C functions differ between runs, so they stay out of metadata.
-static BOUND: RwLock<FxHashMap<P<Method>, usize>> = RwLock::new(FxHashMap::with_hasher(FxBuildHasher));
+/// For each native that has been bound, the cell that holds the address of its function, or zero. Such addresses differ
+/// between runs, so they stay out of archives.
+static CELLS: RwLock<FxHashMap<P<Method>, P<AtomicUsize>>> = RwLock::new(FxHashMap::with_hasher(FxBuildHasher));
+
+/// The cell of `method`, which lasts as long as its class.
+pub fn cell(method: P<Method>) -> Option<P<AtomicUsize>> {
+    CELLS.read().get(&method).copied()
+}
+
+fn cell_to_write(method: P<Method>) -> P<AtomicUsize> {
+    *CELLS.write().entry(method).or_insert_with(|| method.holder.arena().put(Space::Scratch, AtomicUsize::new(0)))
+}
 
 /// The address of the C function for `method`.
 #[inline]
 pub fn function(thread: &mut Thread, method: P<Method>) -> Result<usize> {
-    let bound = BOUND.read().get(&method).copied();
+    let bound = cell(method).map(|cell| cell.load(Acquire)).filter(|&function| function != 0);
     bound.map_or_else(|| thread.scope(|thread| look_up(thread, method)), Ok)
 }
 
@@ -34,7 +46,7 @@ fn look_up(thread: &mut Thread, method: P<Method>) -> Result<usize> {
         };
         if function != 0 {
             log!(JniResolve at Debug, "[Dynamic-linking native method {}.{} ... JNI]", method.holder, method.name);
-            return Ok(*BOUND.write().entry(method).or_insert(function));
+            return Ok(cell_to_write(method).compare_exchange(0, function, AcqRel, Acquire).err().unwrap_or(function));
         }
     }
     throw!(
@@ -93,23 +105,20 @@ pub fn register(thread: &mut Thread, class: P<Class>, entries: *const JNINativeM
             throw!(thread, "java/lang/NoSuchMethodError", "Method '{class}.{name}{descriptor}' {problem}");
         };
         log!(JniResolve at Debug, "[Registering JNI native method {}.{}]", method.holder, method.name);
-        match entry.fnPtr as usize {
-            0 => BOUND.write().remove(&method),
-            function => BOUND.write().insert(method, function),
-        };
+        cell_to_write(method).store(entry.fnPtr as usize, Release);
     }
     Ok(Status)
 }
 
 pub fn unregister(_: &mut Thread, class: P<Class>) -> Status {
-    forget_bindings(class);
+    class.methods.pointers().filter_map(cell).for_each(|cell| cell.store(0, Release));
     Status
 }
 
-/// Unbinds the native methods of `class`. That is due before its metadata is reused.
+/// Drops the cells of `class`, before its metadata is reused.
 pub fn forget_bindings(class: P<Class>) {
     for method in class.methods.pointers().filter(|method| method.is_native()) {
-        BOUND.write().remove(&method);
+        CELLS.write().remove(&method);
     }
 }
 

@@ -12,11 +12,12 @@ use super::adapter::enter;
 use super::arch::VaList;
 use crate::natives::clock;
 use crate::runtime::{Result, frames};
+use crate::thread::Thread;
 use crate::{launcher, throw};
 
 /// Throws an error that names the native method on whose behalf it was called.
 pub extern "C" fn unsupported() -> usize {
-    enter(|thread| {
+    enter(Thread::current(), |thread| {
         let method = frames::walk(thread, |frame| std::ops::ControlFlow::Break(frame.method.to_string()));
         let mut refuse = || -> Result<usize> {
             let method = method.as_deref().unwrap_or("a function that a native library called");

@@ -14,9 +14,9 @@ use super::{Global, invocation, outgoing, primitive};
 use crate::meta::{Method, P};
 use crate::natives::Native;
 use crate::natives::system::nothing;
-use crate::runtime::{self, Local, Result, Value, exceptions, frames, objects};
+use crate::runtime::{self, Local, Result, exceptions, frames, objects};
 use crate::thread::Thread;
-use crate::{natives, offset};
+use crate::{interp, natives, offset};
 
 pub const NATIVES: &[Native] = natives! {
     "jdk/internal/vm/ForeignLinkerSupport" {
@@ -38,7 +38,7 @@ pub const NATIVES: &[Native] = natives! {
 };
 
 /// A `VMStorage`.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 enum Place {
     /// The integer register with this number.
     Integer(usize),
@@ -89,7 +89,11 @@ fn buffered(results: &[Place]) -> impl Iterator<Item = (Place, usize)> {
 }
 
 /// What a `NativeEntryPoint` holds the address of.
+#[repr(C)]
 struct Downcall {
+    /// Whether the function's address comes first, and the other arguments and the result lie where C would have their
+    /// types. A wrapper reads this.
+    is_plain: bool,
     arguments: Vec<Place>,
     results: Vec<Place>,
     stack_words: usize,
@@ -111,7 +115,18 @@ fn make_downcall(
     let arguments = Place::all(arguments);
     let ends = arguments.iter().map(|place| if let Place::Stack(word) = place { word + 1 } else { 0 });
     let stack_words = ends.max().unwrap_or(0).next_multiple_of(2);
-    Box::into_raw(Box::new(Downcall { arguments, results: Place::all(results), stack_words, leaves_vm })) as usize
+    let results = Place::all(results);
+    let mut integers = arch::ARGUMENT_REGISTERS.into_iter().map(Place::Integer);
+    let mut floats = (0..FLOAT_ARGUMENTS).map(Place::Float);
+    let is_next =
+        |&place: &Place| Some(place) == if let Place::Float(_) = place { floats.next() } else { integers.next() };
+    let is_plain = results.len() <= 1 && arguments[0] == Place::Function && arguments[1..].iter().all(is_next);
+    Box::into_raw(Box::new(Downcall { is_plain, arguments, results, stack_words, leaves_vm })) as usize
+}
+
+/// Where a `NativeEntryPoint` has the address of its [`Downcall`].
+pub(super) fn downcall_offset() -> u32 {
+    offset!("jdk/internal/foreign/abi/NativeEntryPoint", "downcallStubAddress")
 }
 
 fn free_downcall(_: &mut Thread, downcall: usize) -> bool {
@@ -125,7 +140,7 @@ pub(crate) fn link_to_native(thread: &mut Thread, method: P<Method>, slots: *con
     // SAFETY: the frame holds the arguments, and the entry point among them keeps the downcall alive.
     let slot = |index: usize| unsafe { slots.add(index).read() };
     let entry_point = Ref(slot(usize::from(method.argument_slots) - 1) as u32);
-    let address: usize = entry_point.get(offset!("jdk/internal/foreign/abi/NativeEntryPoint", "downcallStubAddress"));
+    let address: usize = entry_point.get(downcall_offset());
     // SAFETY: as above.
     let downcall = unsafe { &*(address as *const Downcall) };
 
@@ -251,17 +266,17 @@ unsafe extern "C" fn receive(upcall: &Upcall, registers: &mut Registers, frame: 
     let mut buffer = [0_u64; 8];
     let outcome = thread.scope(|thread| {
         let earlier = thread.catch();
-        let method = crate::invoke::handle_target(upcall.target.handle().get());
-        let mut arguments: SmallVec<[Value; 8]> = smallvec![Value::Object(upcall.target.handle())];
-        arguments.extend(upcall.arguments.iter().zip(&method.arguments[1..]).map(|(&place, &kind)| match place {
+        let handle = upcall.target.handle().get();
+        let method = crate::invoke::handle_target(handle);
+        let arguments = upcall.arguments.iter().zip(&method.arguments[1..]).map(|(&place, &kind)| match place {
             // SAFETY: the caller put an argument there.
-            Place::Stack(word) => primitive(kind, unsafe { frame.add(2 + word).read() }),
-            Place::Results => Value::Long(buffer.as_mut_ptr() as i64),
-            register => primitive(kind, *register.register(registers)),
-        }));
-        let result = runtime::call(thread, method, &arguments)?;
+            Place::Stack(word) => primitive(kind, unsafe { frame.add(2 + word).read() }).bits(),
+            Place::Results => buffer.as_mut_ptr() as u64,
+            register => primitive(kind, *register.register(registers)).bits(),
+        });
+        let bits = interp::call(thread, method.slot, std::iter::once(handle.0.into()).chain(arguments))?;
         thread.exception = Local::get(earlier);
-        Result::Ok(if let Value::Int(narrow) = result { narrow as u64 } else { result.bits() })
+        Result::Ok(if method.result.on_stack() == Kind::Int { bits as i32 as u64 } else { bits })
     });
     match (outcome, &upcall.results[..]) {
         (Ok(bits), [only]) => *only.register(registers) = bits,

@@ -7,7 +7,7 @@ use jni_sys::{JNI_EDETACHED, JNI_ERR, JNI_EVERSION, JNI_OK, JavaVMAttachArgs};
 
 use super::adapter::Status;
 use super::references::Object;
-use super::table::{Functions, environment};
+use super::table::Functions;
 use crate::thread::{Thread, lifecycle};
 
 static FUNCTIONS: Functions<8> = Functions([
@@ -25,6 +25,10 @@ static JAVA_VM: &Functions<8> = &FUNCTIONS;
 
 thread_local! {
     static ATTACHED: Cell<bool> = const { Cell::new(false) };
+}
+
+fn environment() -> usize {
+    Thread::current().carrier.environment()
 }
 
 /// The `JavaVM *`.

@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 
 use super::outgoing::Arguments;
 use super::references::{self, Object};
-use super::{binding, invocation, stub_library, table};
+use super::{binding, invocation, stub_library};
 use crate::launcher::locale;
 use crate::meta::{Class, Loader, Method, P};
 use crate::runtime::{Result, Thrown};
@@ -108,8 +108,9 @@ impl Library {
                 && ["initIDs", "init", "init0"].iter().any(|name| method.name == *name)
         };
         if let Some(binder) = class.methods.pointers().find(is_binder).filter(|_| !BOUND.lock().contains(&class)) {
-            let words =
-                |thread: &mut Thread| [table::environment() as u64, Object::local(thread, class.mirror.get()).bits()];
+            let words = |thread: &mut Thread| {
+                [thread.carrier.environment() as u64, Object::local(thread, class.mirror.get()).bits()]
+            };
             self.call(thread, &binding::names(binder)[0], words)?;
             BOUND.lock().push(class);
         }
@@ -141,7 +142,9 @@ impl Base {
         let library = library.map_err(|message| raise!(thread, "java/lang/UnsatisfiedLinkError", "{message}"))?;
         if self == Base::Java {
             let encoding = CString::new(locale::jnu_encoding()).unwrap_or_default();
-            library.call(thread, "InitializeEncoding", |_| [table::environment() as u64, encoding.as_ptr() as u64])?;
+            library.call(thread, "InitializeEncoding", |thread| {
+                [thread.carrier.environment() as u64, encoding.as_ptr() as u64]
+            })?;
             let descriptor = class!(thread, "java/io/FileDescriptor")?;
             library.bind(thread, descriptor)?;
         } else if self == Base::Net {

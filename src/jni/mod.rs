@@ -20,13 +20,15 @@ mod table;
 
 use carafe_classfile::Kind;
 use carafe_heap::Ref;
+use carafe_jit::CFunction;
 
 pub use arrays::new_direct_buffer;
 pub use binding::forget_bindings;
 pub use calls::allocate;
 pub use references::{Global, sweep_weak, visit_roots};
+pub use table::Environment;
 
-use crate::meta::{Method, P};
+use crate::meta::{Method, P, Polymorphic};
 use crate::runtime::frames::{self, Frame};
 use crate::runtime::{Local, Result, Thrown, Value};
 use crate::thread::Thread;
@@ -38,7 +40,7 @@ pub fn call(thread: &mut Thread, method: P<Method>, slots: *const u64) -> Result
     let function = binding::function(thread, method)?;
     references::with_frame(thread, |thread| {
         let mut arguments = Arguments::default();
-        arguments.integer(table::environment() as u64);
+        arguments.integer(thread.carrier.environment() as u64);
         if method.is_static() {
             arguments.integer(Object::local(thread, method.holder.mirror.get()).bits());
         }
@@ -64,6 +66,15 @@ pub fn call(thread: &mut Thread, method: P<Method>, slots: *const u64) -> Result
             kind => primitive(kind, bits).bits(),
         })
     })
+}
+
+/// How a wrapper of the native `method` would find its C function, if it may have one.
+pub fn wrapped_function(method: P<Method>) -> Option<CFunction> {
+    if method.polymorphic == Some(Polymorphic::LinkToNative) {
+        return Some(CFunction::Foreign { downcall: foreign::downcall_offset() as i32 });
+    }
+    let cell = binding::cell(method).filter(|_| method.native == 0 && !method.is_synchronized())?.address();
+    Some(CFunction::Jni { cell, mirror: method.is_static().then(|| method.holder.mirror.address()) })
 }
 
 /// Hands the running stand-in's work to the JDK's own C function, for a case that is too rare to write again.

@@ -1,7 +1,5 @@
 //! Local, global and weak references as C sees them.
 
-use std::cell::{Cell, RefCell};
-
 use carafe_heap::Ref;
 use parking_lot::Mutex;
 
@@ -118,25 +116,12 @@ fn free(reference: Object) {
     }
 }
 
-// A thread with a native frame is pinned to its carrier, so these are its own.
-thread_local! {
-    /// The handles below this mark belong to outer frames.
-    static FLOOR: Cell<usize> = const { Cell::new(0) };
-    /// The floors that `PushLocalFrame` replaced.
-    static PUSHED: RefCell<Vec<usize>> = const { RefCell::new(Vec::new()) };
-    static PUSHED_COUNT: Cell<usize> = const { Cell::new(0) };
-}
-
 /// Runs native code with a frame of local references of its own.
 #[inline]
 pub fn with_frame<T>(thread: &mut Thread, work: impl FnOnce(&mut Thread) -> T) -> T {
-    let (outer, pushed) = (FLOOR.replace(thread.handles.mark()), PUSHED_COUNT.replace(0));
+    let outer = std::mem::replace(&mut thread.handles.floor, thread.handles.len);
     let result = thread.scope(work);
-    let left = PUSHED_COUNT.replace(pushed);
-    if left != 0 {
-        PUSHED.with_borrow_mut(|floors| floors.truncate(floors.len() - left));
-    }
-    FLOOR.set(outer);
+    thread.handles.floor = outer;
     result
 }
 
@@ -144,24 +129,20 @@ pub fn push_frame(thread: &mut Thread, capacity: i32) -> Raw<i32> {
     if capacity < 0 {
         return Raw(-1);
     }
-    PUSHED.with_borrow_mut(|floors| floors.push(FLOOR.replace(thread.handles.mark())));
-    PUSHED_COUNT.set(PUSHED_COUNT.get() + 1);
+    thread.handles.push_frame();
     Raw(0)
 }
 
 pub fn pop_frame(thread: &mut Thread, result: Object) -> Raw<Object> {
     let result = result.handle().get();
-    if PUSHED_COUNT.get() != 0 {
-        PUSHED_COUNT.set(PUSHED_COUNT.get() - 1);
-        thread.handles.release(FLOOR.replace(PUSHED.with_borrow_mut(Vec::pop).unwrap_or_default()));
-    }
+    thread.handles.pop_frame();
     Raw(Object::local(thread, result))
 }
 
 pub fn delete_local(thread: &mut Thread, reference: Object) -> Raw<()> {
     if reference.0 != 0 && reference.0 & TAG == 0 {
         reference.clear();
-        thread.handles.release_nulls(FLOOR.get());
+        thread.handles.release_nulls();
     }
     Raw(())
 }

@@ -104,12 +104,12 @@ static TABLE: Functions<LENGTH> = join(&[
     ]),
 ]);
 
-thread_local! {
-    static ENVIRONMENT: &'static Functions<LENGTH> = const { &TABLE };
-}
+/// What a `JNIEnv *` points at.
+#[repr(transparent)]
+pub struct Environment(&'static Functions<LENGTH>);
 
-/// This thread's `JNIEnv *`.
-#[inline]
-pub fn environment() -> usize {
-    ENVIRONMENT.with(|environment| std::ptr::from_ref(environment) as usize)
+impl Default for Environment {
+    fn default() -> Environment {
+        Environment(&TABLE)
+    }
 }

@@ -1,13 +1,11 @@
 //! `java.lang.Thread`, monitors, identity hashes, parking and signals.
 
-use std::ops::ControlFlow;
 use std::sync::atomic::AtomicI64;
 use std::time::Duration;
 
 use carafe_heap::Ref;
 
 use super::Native;
-use crate::meta::MethodFlags;
 use crate::runtime::{Local, Result, frames, objects, strings};
 use crate::thread::dump::{self, StackDump};
 use crate::thread::{self, Carrier, Thread, lifecycle, monitor, parking, signals};
@@ -53,7 +51,7 @@ pub const NATIVES: &[Native] = natives! {
     }
     "jdk/internal/misc/ScopedMemoryAccess" {
         Pure "registerNatives" => nothing,
-        Effect "closeScope0" => await_scoped_accesses,
+        Effect "closeScope0" => thread::sessions::await_accesses,
     }
     "jdk/internal/misc/Signal" {
         Pure "findSignal0" => |_: &mut Thread, name: Ref| signals::number(&strings::to_text(name)).unwrap_or(-1),
@@ -124,20 +122,4 @@ fn set_native_name(thread: &mut Thread, this: Ref, name: Ref) {
 fn set_priority(_: &mut Thread, this: Ref, priority: i32) {
     let holder: Ref = this.get(offset!("java/lang/Thread", "holder"));
     holder.set(offset!("java/lang/Thread$FieldHolder", "priority"), priority);
-}
-
-/// Waits until each thread has been seen outside every scoped access. Any that it begins later finds the scope closed.
-fn await_scoped_accesses(thread: &mut Thread) {
-    let is_accessing = |carrier: &Carrier| {
-        let scoped = |frame: frames::JavaFrame| match frame.method.flags.contains(MethodFlags::SCOPED) {
-            true => ControlFlow::Break(()),
-            false => ControlFlow::Continue(()),
-        };
-        carrier.threads().any(|thread| frames::walk(thread, scoped).is_some())
-    };
-    let mut unseen = Carrier::all();
-    unseen.retain(|&carrier| !std::ptr::eq(carrier, thread.carrier));
-    while !unseen.is_empty() {
-        thread::stop_the_world(thread, |_, _| unseen.retain(|carrier| is_accessing(carrier)));
-    }
 }

@@ -34,7 +34,7 @@ pub struct Frame {
     pub pc: usize,
     pub kind: FrameKind,
     pub method: Option<P<Method>>,
-    /// The object that a synchronized method has locked.
+    /// The object that a synchronized method has locked. The wrapper of a static native keeps its class here.
     pub locked: Ref,
 }
 

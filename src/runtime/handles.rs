@@ -78,7 +78,9 @@ const CHUNK: usize = 64;
 pub struct Handles {
     #[expect(clippy::vec_box, reason = "the slots must not move when the list grows")]
     chunks: Vec<Box<[Ref; CHUNK]>>,
-    len: usize,
+    pub len: usize,
+    /// The handles below this mark belong to the callers of the running C function, or to its outer local frames.
+    pub floor: usize,
 }
 
 impl Handles {
@@ -111,17 +113,39 @@ impl Handles {
         self.len = mark;
     }
 
-    /// Ends the newest handles that hold null, down to `floor`.
-    pub fn release_nulls(&mut self, floor: usize) {
-        while self.len > floor && self.chunks[(self.len - 1) / CHUNK][(self.len - 1) % CHUNK].is_null() {
+    /// What the slot below `mark` holds.
+    fn below(&self, mark: usize) -> Option<Ref> {
+        mark.checked_sub(1).map(|index| self.chunks[index / CHUNK][index % CHUNK])
+    }
+
+    /// Ends the newest handles that hold null, down to the floor.
+    pub fn release_nulls(&mut self) {
+        while self.len > self.floor && self.below(self.len) == Some(Ref::NULL) {
             self.len -= 1;
+        }
+    }
+
+    /// Raises the floor to the top. The slot below it keeps the old one, as a reference to no object.
+    pub fn push_frame(&mut self) {
+        self.push(Ref(self.floor as u32 + 1));
+        self.floor = self.len;
+    }
+
+    /// Undoes [`Handles::push_frame`], if that has made the floor.
+    pub fn pop_frame(&mut self) {
+        if let Some(saved) = self.below(self.floor).filter(|&slot| is_floor(slot)) {
+            (self.len, self.floor) = (self.floor - 1, saved.0 as usize - 1);
         }
     }
 
     /// The slots in use.
     pub fn slots(&mut self) -> impl Iterator<Item = &mut Ref> {
-        self.chunks.iter_mut().flat_map(|chunk| chunk.iter_mut()).take(self.len)
+        self.chunks.iter_mut().flat_map(|chunk| chunk.iter_mut()).take(self.len).filter(|slot| !is_floor(**slot))
     }
+}
+
+fn is_floor(slot: Ref) -> bool {
+    (1..carafe_heap::map::ALL.start).contains(&slot.address())
 }
 
 impl Thread {

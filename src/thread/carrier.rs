@@ -30,6 +30,8 @@ pub enum Status {
 #[derive(Default)]
 #[repr(C, align(64))]
 pub struct Carrier {
+    /// It comes first, so that a `JNIEnv` leads to its carrier.
+    environment: crate::jni::Environment,
     /// The `java.lang.Thread`.
     object: AtomicU32,
     /// Whether it may be touching the heap. If not, it is at a safepoint.
@@ -54,6 +56,13 @@ static SPARE: Mutex<Vec<&'static Carrier>> = Mutex::new(Vec::new());
 
 impl Carrier {
     pub const OBJECT_OFFSET: usize = std::mem::offset_of!(Carrier, object);
+
+    pub const RUNNING_OFFSET: usize = std::mem::offset_of!(Carrier, is_running);
+
+    /// Its `JNIEnv *`.
+    pub fn environment(&self) -> usize {
+        &raw const self.environment as usize
+    }
 
     /// Adds a carrier with no system thread to the list.
     pub(super) fn register(object: Ref) -> &'static Carrier {

@@ -19,6 +19,7 @@ mod queues;
 mod report;
 mod safepoint;
 pub mod services;
+pub mod sessions;
 pub mod signals;
 pub mod slots;
 mod stacks;
@@ -34,7 +35,7 @@ pub use carrier::{Carrier, Status};
 pub use delays::Delays;
 pub use lifecycle::run_main;
 pub use locks::LockStack;
-pub use safepoint::{Turn, World, stop_the_world};
+pub use safepoint::{STOPPING, Turn, World, stop_the_world};
 pub use stacks::{EXIT_ROOM, STACK_RESERVE};
 
 use crate::meta::{Class, Loader, P};

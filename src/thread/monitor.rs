@@ -137,8 +137,9 @@ fn await_turn(thread: &mut Thread, waiter: &Waiter) {
     }
 }
 
+/// Lets a queued thread try for the monitor of `object`, which has been unlocked.
 #[cold]
-fn wake_successor(object: Ref) {
+pub fn wake_successor(object: Ref) {
     let successors = queues::with(object, |queues| {
         object.status().fetch_and(!QUEUED, Relaxed);
         // A virtual successor may wait long for a carrier, so one thread that has its own is woken as well.

@@ -14,7 +14,7 @@ use crate::log;
 use crate::runtime::Result;
 
 /// Not zero while the world is being stopped or stands still.
-static STOPPING: AtomicU32 = AtomicU32::new(0);
+pub static STOPPING: AtomicU32 = AtomicU32::new(0);
 /// How many carriers are waiting for a stop to end, or have yet to notice that it has.
 static HELD: AtomicU32 = AtomicU32::new(0);
 /// Given when a carrier reaches the safepoint.

@@ -98,12 +98,11 @@ impl CallShape {
     }
 }
 
-/// Calls compiled code with the arguments in `slots`, which are not roots.
+/// Calls compiled code, which checks the stack, polls and counts for itself. Each argument is as a slot holds it.
 #[inline]
-pub(crate) fn call_compiled(thread: &mut Thread, slot: P<EntrySlot>, slots: *const u64) -> Result<u64> {
-    for (argument, (kind, position)) in thread.arguments.iter_mut().zip(frames::argument_slots(slot.method)) {
-        // SAFETY: the slots hold the method's arguments.
-        *argument = to_register(kind, unsafe { slots.add(position).read() });
+pub fn call_compiled(thread: &mut Thread, slot: P<EntrySlot>, arguments: impl IntoIterator<Item = u64>) -> Result<u64> {
+    for ((argument, &kind), bits) in thread.arguments.iter_mut().zip(slot.method.arguments.all()).zip(arguments) {
+        *argument = to_register(kind, bits);
     }
     run(thread, slot, slot.entry.load(Ordering::Acquire))
 }

@@ -7,8 +7,8 @@ use smallvec::SmallVec;
 use super::walk::{Activations, serve};
 use super::{calls, exits, library, policy, routines};
 use crate::meta::{Class, EntrySlot, P};
-use crate::runtime::{Result, exceptions, objects};
-use crate::thread::{Thread, monitor};
+use crate::runtime::{Result, Thrown, exceptions, objects};
+use crate::thread::{Thread, monitor, sessions};
 use crate::{class, raise};
 
 /// The address of a helper or a routine.
@@ -66,6 +66,7 @@ const fn helper(helper: Helper) -> Function {
         Helper::Deoptimize => served!(|thread, fp, _, _| exits::deoptimize(thread, &caller(fp))),
         Helper::LeaveLoop => served!(|thread, fp, _, _| exits::leave_loop(thread, &caller(fp)).map(|()| 0)),
         Helper::Throw => served!(|thread, _, exception, _| Err(thread.throw(object(exception)))),
+        Helper::Unwind => served!(|_thread, _, _, _| Err(Thrown)),
         Helper::ThrowNull => served!(|thread, _, _, _| Err(exceptions::null_pointer(thread))),
         Helper::ThrowIndex => {
             served!(|thread, _, index, length| Err(exceptions::index_out_of_bounds(
@@ -103,7 +104,7 @@ const fn helper(helper: Helper) -> Function {
         Helper::Establish => served!(|thread, _, premise, _| {
             thread.scope(|thread| P::<crate::archive::Premise>::at(premise as u32).establish(thread)).map(u64::from)
         }),
-        Helper::Poll => served!(|thread, _, _, _| thread.poll().map(|()| 0)),
+        Helper::Poll => served!(|thread, _, _, _| sessions::poll(thread).map(u64::from)),
         Helper::Tick => {
             served!(|thread, fp, _, _| thread.poll().map(|()| policy::count_compiled_loop(thread, &caller(fp)).into()))
         }

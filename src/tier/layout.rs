@@ -4,10 +4,12 @@ use std::mem::offset_of;
 
 use carafe_heap::object::status;
 use carafe_heap::{Mutator, Shape, mutator};
-use carafe_jit::runtime::{ClassLayout, Layout, ObjectLayout, ThreadLayout};
+use carafe_jit::runtime::{ClassLayout, FrameLayout, Layout, ObjectLayout, ThreadLayout};
 
 use super::helpers::{FUNCTIONS, Function};
 use crate::meta::{Class, ClassState, DISPLAY_DEPTH, EntrySlot, InitState, Method};
+use crate::runtime::Handles;
+use crate::runtime::frames::{Frame, FrameKind};
 use crate::thread::{Carrier, LockStack, Thread};
 
 /// The part of a thread that only compiled code uses.
@@ -40,6 +42,11 @@ pub static LAYOUT: Layout = Layout {
         scoped_values: at!(Thread => scoped_value_cache),
         carrier: at!(Thread => carrier),
         carrier_object: Carrier::OBJECT_OFFSET as i32,
+        carrier_running: Carrier::RUNNING_OFFSET as i32,
+        frame: at!(Thread => frame),
+        pins: at!(Thread => pins),
+        handles: at!(Thread => handles, Handles => len),
+        handle_floor: at!(Thread => handles, Handles => floor),
         lock_top: at!(Thread => locks, LockStack => top),
         lock_end: at!(Thread => locks, LockStack => end),
     },
@@ -68,6 +75,16 @@ pub static LAYOUT: Layout = Layout {
         card_table: mutator::CARD_TABLE as u64,
         card_shift: mutator::CARD_SHIFT,
         card_reference_shift: mutator::CARD_REF_SHIFT,
+    },
+    frame: FrameLayout {
+        size: size_of::<Frame>() as i32,
+        previous: at!(Frame => previous),
+        pc: at!(Frame => pc),
+        kind: at!(Frame => kind),
+        method: at!(Frame => method),
+        object: at!(Frame => locked),
+        exit_kind: FrameKind::Exit as u32,
+        native_kind: FrameKind::Native as u32,
     },
     slot_entry: at!(EntrySlot => entry),
     slot_counter: at!(EntrySlot => counter),

@@ -18,7 +18,7 @@ use crate::meta::{EntrySlot, Method, P};
 use crate::runtime::frames::Frame;
 use crate::thread::Thread;
 use crate::vm::vm;
-use crate::{archive, log, phases};
+use crate::{archive, jni, log, phases};
 
 /// The interpreter comes here once in this many events.
 const INTERVAL: i32 = 64;
@@ -130,15 +130,15 @@ fn is_ripe(method: P<Method>) -> bool {
     })
 }
 
-/// Counts a call from compiled code of a method that has none. A native that is an intrinsic gets some.
+/// Counts a call from compiled code of a method that has none. A native gets some if it is an intrinsic or calls C.
 #[inline]
 pub fn count_native_call(slot: P<EntrySlot>) {
     if !slot.method.runs_bytecode() && !tick(slot) && Level::of(slot) == Level::Interpreted {
-        match oracle::intrinsic(slot.method) {
-            Some(_) if may_compile() => {
-                queue::submit(None, Task { method: slot.method, budget: Budget::Quick, bci: None })
-            }
-            _ => Level::Excluded.set(slot),
+        let method = slot.method;
+        if may_compile() && (oracle::intrinsic(method).is_some() || jni::wrapped_function(method).is_some()) {
+            queue::submit(None, Task { method, budget: Budget::Quick, bci: None });
+        } else {
+            Level::Excluded.set(slot);
         }
     }
 }

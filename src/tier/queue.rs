@@ -5,8 +5,8 @@ use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::time::Duration;
 
 use carafe_classfile::flow::{Frames, Graph, Slot};
-use carafe_jit::vm::MethodId;
-use carafe_jit::{Bailout, Budget, Compiled, Compiler, LoopEntry, Processor, Request, Vm};
+use carafe_jit::vm::{MethodId, MethodInfo};
+use carafe_jit::{Bailout, Budget, CFunction, Compiled, Compiler, LoopEntry, NativeCall, Processor, Request, Vm};
 use parking_lot::{Condvar, Mutex};
 
 use super::commands::{self, Command};
@@ -14,10 +14,11 @@ use super::history::{self, Level};
 use super::oracle::Oracle;
 use super::space::{self, Code};
 use super::{listing, policy, reclaim};
+use crate::jni;
 use crate::launcher::machine;
 use crate::meta::{Method, P};
 use crate::phases::Phase;
-use crate::thread::Thread;
+use crate::thread::{STOPPING, Thread};
 use crate::vm::vm;
 
 /// The builder recurses as it inlines.
@@ -162,6 +163,12 @@ pub fn compile(compiler: &mut Compiler, oracle: &Oracle, request: &Request) -> R
     })
 }
 
+fn wrap(compiler: &mut Compiler, oracle: &Oracle, method: P<Method>, function: CFunction) -> Result<Compiled, Bailout> {
+    let (method, stopping) = (MethodId(method.address()), STOPPING.as_ptr() as usize);
+    let MethodInfo { arguments, result, .. } = oracle.method(method);
+    compiler.wrapper(oracle.layout(), &NativeCall { method, arguments, result, function, stopping })
+}
+
 fn run(compiler: &mut Compiler, task: Task) {
     let Task { method, budget, bci } = task;
     let profiles = budget == Budget::Quick && vm().options.tier.stop_at_level >= 4 && method.runs_bytecode();
@@ -171,7 +178,11 @@ fn run(compiler: &mut Compiler, task: Task) {
     let request = Request { counts_calls: profiles, counts_loops: profiles, profiles, ..request(task) };
     let postponements = history::read(method, |history| Some(history.postponements)).unwrap_or(0);
     let oracle = Oracle::new(budget == Budget::Full && bci.is_none() && postponements < POSTPONEMENTS);
-    let outcome = compile(compiler, &oracle, &request).and_then(|mut compiled| {
+    let compiled = match jni::wrapped_function(method) {
+        Some(function) => wrap(compiler, &oracle, method, function),
+        None => compile(compiler, &oracle, &request),
+    };
+    let outcome = compiled.and_then(|mut compiled| {
         let code = space::install(compiler, &mut compiled, &oracle.classes())
             .map_err(|_| Bailout("there is no room for code"))?;
         listing::print_compilation(task, code, &compiled);

@@ -14,7 +14,7 @@ use super::helpers::Function;
 use crate::meta::{Class, ClassFlags, P};
 use crate::natives::clock;
 use crate::runtime::objects;
-use crate::thread::Thread;
+use crate::thread::{Thread, monitor};
 
 pub const fn address(routine: Routine) -> Function {
     Function(match routine {
@@ -32,11 +32,21 @@ pub const fn address(routine: Routine) -> Function {
         Routine::Compress => compress as _,
         Routine::Hash => hash as _,
         Routine::NanoTime => nano_time as _,
+        Routine::Wake => wake as _,
+        Routine::EnterVm => enter_vm as _,
     })
 }
 
 extern "C" fn barrier(thread: &mut Thread, object: usize, offset: usize) {
     thread.mutator.barrier(Ref::from_address(object), offset as u32);
+}
+
+extern "C" fn wake(object: usize) {
+    monitor::wake_successor(Ref::from_address(object));
+}
+
+extern "C" fn enter_vm(thread: &mut Thread) {
+    thread.enter_vm();
 }
 
 extern "C" fn is_subtype(class: usize, target: usize) -> u32 {

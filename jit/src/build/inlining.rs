@@ -21,6 +21,8 @@ const BUDGET: usize = 3000;
 /// Bytes of machine code: a callee that has grown this large by itself is left alone.
 const COMPILED_LARGE: u32 = 2500;
 const DEPTH: usize = 12;
+/// How often a small method is inlined in itself.
+const RECURSION: usize = 2;
 /// The depth to which methods that ask for it are inlined.
 const FORCED_DEPTH: usize = 60;
 /// The size of graph at which even they are not.
@@ -76,7 +78,9 @@ impl Builder<'_> {
         let compiled_limit = if is_promising || frequency > 4.0 { COMPILED_LARGE * 2 } else { COMPILED_LARGE };
         if size > limit {
             Some("too large")
-        } else if recursion > usize::from(size <= SMALL * 2) || depth > DEPTH + if size <= SMALL { 6 } else { 0 } {
+        } else if recursion > if size <= SMALL * 2 { RECURSION } else { 0 }
+            || depth > DEPTH + if size <= SMALL { 6 } else { 0 }
+        {
             Some("too deep")
         } else if self.inlined + size > if size <= SMALL { BUDGET * 3 / 2 } else { BUDGET } {
             Some("too much inlined")

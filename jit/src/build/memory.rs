@@ -19,13 +19,19 @@ impl Builder<'_> {
         self.emit(Op::Pointer(offset), Ty::Long, &[base])
     }
 
+    /// Whether the current instruction is part of an access to memory that another thread may free.
+    pub(super) fn is_scoped(&self) -> bool {
+        self.scopes.iter().any(|scope| scope.info.is_scoped)
+    }
+
     /// How to reach a field of `object`, or a static one, and the base to reach it from.
     fn field_access(&mut self, object: Option<Value>, field: &FieldInfo) -> (Access, Value) {
-        let scoped = self.scopes.iter().any(|scope| scope.info.is_scoped) && !field.is_final;
+        let scoped = self.is_scoped() && !field.is_final;
+        self.scoped_accesses += u32::from(scoped);
         let order = if field.is_volatile {
             Order::Volatile
         } else if scoped {
-            Order::Opaque
+            Order::Scoped
         } else {
             Order::Plain
         };

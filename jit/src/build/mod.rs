@@ -53,6 +53,8 @@ type Step<T = ()> = Result<T, Stop>;
 struct Header {
     block: Block,
     locks: u16,
+    /// How many scoped accesses came before the loop.
+    scoped_accesses: u32,
     /// Each phi with its place among the locals and the stack. Its operands are held back until all are known.
     phis: Vec<(usize, Value, SmallVec<[Value; 4]>)>,
 }
@@ -98,6 +100,8 @@ struct Builder<'a> {
     joins: FxHashMap<Block, threading::Join>,
     /// How many bytes of bytecode have been inlined at the builder's discretion.
     inlined: usize,
+    /// How many accesses with [`crate::ir::Order::Scoped`] there have been.
+    scoped_accesses: u32,
     log: &'a mut Vec<String>,
 }
 
@@ -113,6 +117,7 @@ pub fn build(vm: &dyn Vm, request: &Request, log: &mut Vec<String>) -> Result<Gr
         stable: FxHashSet::default(),
         joins: FxHashMap::default(),
         inlined: 0,
+        scoped_accesses: 0,
         log,
     };
     match builder.root() {
@@ -337,20 +342,19 @@ impl Builder<'_> {
                 phis.push((slot, phi, smallvec![std::mem::replace(value, phi)]));
             }
         }
-        let header = Header { block, locks: *locks, phis };
+        let header = Header { block, locks: *locks, scoped_accesses: self.scoped_accesses, phis };
         self.scope_mut().headers.insert(node, header);
     }
 
     /// Ends the current path with a jump to the instruction at `bci`.
     fn goto(&mut self, bci: u32) -> Step {
         let (depth, node) = (self.scopes.len() - 1, self.scope().flow.target(self.scope().node, bci));
-        if self.scope().headers.contains_key(&node) {
-            if self.request.counts_loops {
-                let state = self.state_at(node);
-                let tick = self.emit(Op::Tick, Ty::Void, &[]);
-                (self.graph[tick].state, self.graph[tick].at.bci) = (Some(state), bci as u16);
-            } else {
-                self.emit(Op::Poll, Ty::Void, &[]);
+        if let Some(header) = self.scope().headers.get(&node) {
+            let is_scoped = header.scoped_accesses != self.scoped_accesses && self.request.budget == Budget::Full;
+            let state = (self.request.counts_loops || is_scoped).then(|| self.state_at(node));
+            let poll = self.emit(if self.request.counts_loops { Op::Tick } else { Op::Poll }, Ty::Void, &[]);
+            if state.is_some() {
+                (self.graph[poll].state, self.graph[poll].at.bci) = (state, bci as u16);
             }
         }
         self.goto_node(depth, node)

@@ -18,7 +18,7 @@ struct Range {
 
 impl Builder<'_> {
     /// The kind of the elements of an array of primitives.
-    fn primitive_elements(&self, array: Value) -> Option<Kind> {
+    pub(super) fn primitive_elements(&self, array: Value) -> Option<Kind> {
         let component = self.vm.class(self.type_of(array).class?).component?;
         Some(self.vm.class(component).kind).filter(|&kind| kind != Kind::Reference)
     }

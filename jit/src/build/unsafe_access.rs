@@ -32,7 +32,14 @@ impl Builder<'_> {
     pub(super) fn unsafe_put(&mut self, kind: Kind, order: Order, operands: &[Value]) -> Value {
         match self.named_field(kind, order, operands[0], operands[1]) {
             Some(field) => self.write_field(Some(operands[0]), &field, operands[2]),
-            None => _ = self.emit(Op::Store(Access { kind, offset: 0, place: Place::Any, order }), Ty::Void, operands),
+            None => {
+                let place = match self.primitive_elements(operands[0]) {
+                    Some(_) if self.type_of(operands[0]).non_null => Place::Arrays,
+                    _ if self.graph.bits(operands[0]).is_some() && self.is_scoped() => Place::Native,
+                    _ => Place::Any,
+                };
+                self.emit(Op::Store(Access { kind, offset: 0, place, order }), Ty::Void, operands);
+            }
         }
         Value::NONE
     }

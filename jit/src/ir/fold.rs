@@ -2,7 +2,7 @@
 
 use carafe_classfile::Kind;
 
-use super::{Binary, Check, Condition, Graph, Null, Op, Ty, Type, Unary, Value};
+use super::{Binary, Check, Condition, Graph, Node, Null, Op, Ty, Type, Unary, Value};
 use crate::Vm;
 
 impl Graph {
@@ -34,7 +34,7 @@ impl Graph {
     }
 
     /// Puts an integer operation in its usual form: a constant comes last, is added rather than subtracted, and is
-    /// combined with that of a like operation before it.
+    /// combined with that of a like operation before it. A mask ignores a term that has none of its bits.
     pub fn normalize(&mut self, value: Value) {
         use Binary::*;
         let (Op::Binary(mut op), ty @ (Ty::Int | Ty::Long)) = (self[value].op, self[value].ty) else { return };
@@ -45,12 +45,26 @@ impl Graph {
         } else if let (Sub, Some(bits)) = (op, self.bits(b)) {
             (op, b) = (Add, self.constant(ty, bits.wrapping_neg()));
         }
-        if matches!(op, Mul | And | Or | Xor) && self[a].op == Op::Binary(op) && self.bits(b).is_some() {
+        if let (And, Some(mask @ 0..), Op::Binary(Add)) = (op, self.bits(b), self[a].op) {
+            let terms = [self[a].args[0], self[a].args[1]];
+            a = (0..2).find(|&index| mask >> self.low_zeros(terms[index]) == 0).map_or(a, |index| terms[1 - index]);
+        }
+        if matches!(op, Add | Mul | And | Or | Xor) && self[a].op == Op::Binary(op) && self.bits(b).is_some() {
             let (inner, constant) = (self[a].args[0], self[a].args[1]);
             (a, b) =
                 self.bits(constant).and_then(|_| self.fold_binary(op, ty, constant, b)).map_or((a, b), |b| (inner, b));
         }
         (self[value].op, self[value].args) = (Op::Binary(op), [a, b][..].into());
+    }
+
+    /// How many of an integer's lowest bits are sure to be zero.
+    fn low_zeros(&self, value: Value) -> u32 {
+        let Node { op, args, .. } = &self[value];
+        match (*op, args.get(1).and_then(|&operand| self.bits(operand))) {
+            (Op::Binary(Binary::Shl), Some(shift)) => shift as u32 % 32,
+            (Op::Binary(Binary::Mul), Some(factor)) => factor.trailing_zeros() % 32,
+            _ => 0,
+        }
     }
 
     fn fold_binary(&mut self, op: Binary, ty: Ty, a: Value, b: Value) -> Option<Value> {

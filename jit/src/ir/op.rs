@@ -178,6 +178,8 @@ pub enum Place {
     Elements(Kind),
     /// The elements of any array.
     Arrays,
+    /// Memory outside the heap.
+    Native,
     /// Anything.
     Any,
 }
@@ -192,6 +194,8 @@ impl Place {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Order {
     Plain,
+    /// A load of the state of a memory session, which another thread may close at a safepoint.
+    Scoped,
     /// It is neither removed nor moved.
     Opaque,
     /// Acquires or releases.
@@ -299,6 +303,7 @@ pub enum Op {
     Address,
     Lock,
     Unlock,
+    /// If it has a frame state, it leaves with that once a memory session has been closed.
     Poll,
     /// Counts a back edge, and may leave with its frame state.
     Tick,

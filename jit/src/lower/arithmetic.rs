@@ -109,7 +109,7 @@ impl Lowerer<'_> {
             Unary::BitCount => ins.popcnt(a),
             Unary::ReverseBytes => ins.bswap(a),
             Unary::ZeroExtend => ins.uextend(ty, a),
-            Unary::Bits => self.recast(a, ty),
+            Unary::Bits => self.e.recast(a, ty),
             Unary::Splat => {
                 let lane = if ty.lane_type() == from { a } else { ins.ireduce(ty.lane_type(), a) };
                 self.e.ins().splat(ty, lane)
@@ -141,7 +141,7 @@ impl Lowerer<'_> {
             Kind::Boolean | Kind::Char => self.e.ins().uextend(I32, value),
             Kind::Byte | Kind::Short => self.e.ins().sextend(I32, value),
             Kind::Reference => self.e.decompress(value),
-            _ => self.recast(value, super::machine_type(Ty::of(kind)).unwrap_or(I32)),
+            _ => self.e.recast(value, super::machine_type(Ty::of(kind)).unwrap_or(I32)),
         }
     }
 

@@ -43,7 +43,7 @@ impl Lowerer<'_> {
                 let cells = self.e.long(cells);
                 return self.e.call_stub(Stub::Fast(Fast::ProfileType), &[cells, args[0]], None);
             }
-            Op::Lock | Op::Unlock if !self.is_quick() && !is_cold(self.graph, self.cfg, self.block) => {
+            Op::Lock | Op::Unlock if self.is_worth_space() => {
                 return self.inline_monitor(value, args[0]);
             }
             Op::Unlock => return self.call_without_references(Stub::Fast(Fast::Unlock), &args, node.at, Catch::No),
@@ -58,6 +58,11 @@ impl Lowerer<'_> {
         let result = self.safepoint(value, Callee::Stub(stub), &args, ty);
         self.residence.fresh.extend(matches!(node.op, Op::New(_) | Op::NewArray(_)).then_some(value));
         result
+    }
+
+    /// Whether the current block does the work of a stub itself.
+    fn is_worth_space(&self) -> bool {
+        !self.is_quick() && !is_cold(self.graph, self.cfg, self.block)
     }
 
     /// Has `thrower` leave its exception pending, and takes it. Any other that comes of that goes to the interpreter.
@@ -81,7 +86,7 @@ impl Lowerer<'_> {
 
     fn call_java(&mut self, value: Value) -> Option<clif::Value> {
         let node = &self.graph[value];
-        let selects = !self.is_quick() && !is_cold(self.graph, self.cfg, self.block);
+        let selects = self.is_worth_space();
         let (first, arguments) = match node.op {
             Op::CallInterface(interface, index) if selects => {
                 (self.select_slot(value, interface, index), &node.args[..])
@@ -104,7 +109,7 @@ impl Lowerer<'_> {
             _ => Callee::Stub(Stub::Fast(Fast::Interface)),
         };
         let result = self.safepoint(value, callee, &args, passed_type(node.ty))?;
-        Some(self.recast(result, machine_type(node.ty)?))
+        Some(self.e.recast(result, machine_type(node.ty)?))
     }
 
     /// The entry slot of the method that an interface call selects.
@@ -137,7 +142,7 @@ impl Lowerer<'_> {
             (Helper::Initialize, None)
         } else {
             let size = self.allocation_size(value, class, length, slow);
-            let word = self.e.long(class.0);
+            let word = self.e.int(class.0);
             (
                 if length.is_some() { Helper::NewArray } else { Helper::New },
                 Some(self.e.allocate(word, size, length, slow)),
@@ -208,7 +213,8 @@ impl Lowerer<'_> {
         self.e.enter(slow);
         self.safepoint(value, Callee::Stub(Stub::Preserving(helper)), &[], None);
         if let Some(state) = node.state {
-            self.exit_if_set(layout.thread.result, state, Reason::Promoted);
+            let reason = if node.op == Op::Tick { Reason::Promoted } else { Reason::Failed };
+            self.exit_if_set(layout.thread.result, state, reason);
         }
         self.e.jump(done, &[]);
         self.e.enter(done);
@@ -243,7 +249,7 @@ impl Lowerer<'_> {
             let reference = self.get(plan.liveness.references[number]);
             self.spill(number, reference);
         }
-        let tested = node.state.filter(|_| node.op != Op::Tick);
+        let tested = node.state.filter(|_| !matches!(node.op, Op::Tick | Op::Poll));
         let catch = if tested.is_some() { Catch::Tested } else { Catch::No };
         let offsets = live.iter().map(|number| self.slot_offset(number) as u32).collect();
         let result = self.call_at(node.at, Detail::Call(catch, offsets), callee, args, ty);

@@ -140,6 +140,17 @@ impl<'a> Emitter<'a> {
         self.ins().uload32(TRUSTED, base, offset)
     }
 
+    /// The object that the reference at `offset` names.
+    pub fn reference(&mut self, base: Value, offset: i32) -> Value {
+        let reference = self.pointer(base, offset);
+        self.ins().ishl_imm_u(reference, ObjectLayout::SHIFT)
+    }
+
+    /// The same bits in another type of the same size.
+    pub fn recast(&mut self, value: Value, ty: Type) -> Value {
+        if self.type_of(value) == ty { value } else { self.ins().bitcast(ty, MemFlagsData::new(), value) }
+    }
+
     pub fn thread_field(&mut self, ty: Type, offset: i32) -> Value {
         let thread = self.thread();
         self.load(ty, thread, offset)
@@ -219,7 +230,7 @@ impl<'a> Emitter<'a> {
         }
     }
 
-    /// Takes `size` bytes from the allocation buffer for an object of `class`, or goes to `slow`.
+    /// Takes `size` bytes from the allocation buffer for an object with the word `class`, or goes to `slow`.
     pub fn allocate(&mut self, class: Value, size: Value, length: Option<Value>, slow: Block) -> Value {
         let thread = self.thread();
         let object = self.load(I64, thread, self.layout.thread.top);
@@ -227,7 +238,7 @@ impl<'a> Emitter<'a> {
         let end = self.load(I64, thread, self.layout.thread.end);
         self.leave_if_compare(IntCC::UnsignedGreaterThan, top, end, slow);
         self.store(top, thread, self.layout.thread.top);
-        self.ins().istore32(TRUSTED, class, object, 0);
+        self.store(class, object, 0);
         if let Some(length) = length {
             self.store(length, object, ObjectLayout::LENGTH);
         }

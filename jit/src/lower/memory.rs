@@ -1,7 +1,7 @@
 //! Loads, stores, barriers and atomic operations.
 
 use carafe_classfile::Kind;
-use cranelift_codegen::ir::types::{F32, F64, I8, I32, I64};
+use cranelift_codegen::ir::types::{I8, I32, I64};
 use cranelift_codegen::ir::{self as clif, AtomicRmwOp, InstBuilder, MemFlagsData, Type};
 
 use super::Lowerer;
@@ -56,13 +56,11 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn read(&mut self, node: &Node) -> clif::Value {
+        if let Op::Load(access) = node.op {
+            return self.load(access, node);
+        }
         let base = self.get(node.args[0]);
         match node.op {
-            Op::Load(access) if let (Ty::Vector(_), Some(ty)) = (node.ty, super::machine_type(node.ty)) => {
-                let (base, offset) = self.locate(access, &node.args);
-                self.e.load(ty, base, offset)
-            }
-            Op::Load(access) => self.load(access, &node.args),
             Op::Pointer(offset) => self.e.pointer(base, offset),
             Op::Address => {
                 let offset = self.get(node.args[1]);
@@ -79,26 +77,33 @@ impl Lowerer<'_> {
         }
     }
 
-    fn load(&mut self, access: Access, operands: &[Value]) -> clif::Value {
-        let ((base, offset), flags) = (self.locate(access, operands), self.access_flags());
-        let value = match (access.order, access.kind) {
-            (Order::Plain, Kind::Float) => self.e.ins().load(F32, flags, base, offset),
-            (Order::Plain, Kind::Double) => self.e.ins().load(F64, flags, base, offset),
-            (Order::Plain, Kind::Reference) => {
-                let reference = self.e.ins().uload32(flags, base, offset);
-                return self.e.ins().ishl_imm_u(reference, ObjectLayout::SHIFT);
+    fn load(&mut self, access: Access, node: &Node) -> clif::Value {
+        let ((base, offset), flags) = (self.locate(access, &node.args), self.access_flags());
+        if !IS_STRONGLY_ORDERED && matches!(access.order, Order::Ordered | Order::Volatile) {
+            let address = self.e.ins().iadd_imm_s(base, i64::from(offset));
+            let value = self.e.ins().atomic_load(integer_type(access.kind), flags, address);
+            return self.widen(access.kind, value);
+        }
+        let (ins, ty) = (self.e.ins(), super::machine_type(node.ty).expect("a load has a value"));
+        match access.kind {
+            _ if ty.is_vector() => ins.load(ty, flags, base, offset),
+            Kind::Boolean => ins.uload8(ty, flags, base, offset),
+            Kind::Byte => ins.sload8(ty, flags, base, offset),
+            Kind::Char => ins.uload16(ty, flags, base, offset),
+            Kind::Short => ins.sload16(ty, flags, base, offset),
+            Kind::Reference => {
+                let reference = ins.uload32(flags, base, offset);
+                self.e.ins().ishl_imm_u(reference, ObjectLayout::SHIFT)
             }
-            (Order::Plain, kind) => self.e.ins().load(integer_type(kind), flags, base, offset),
-            (_, kind) => {
-                let address = self.e.ins().iadd_imm_s(base, i64::from(offset));
-                self.e.ins().atomic_load(integer_type(kind), flags, address)
-            }
-        };
-        self.widen(access.kind, value)
+            _ => ins.load(ty, flags, base, offset),
+        }
     }
 
     /// A value as memory holds it.
     fn get_stored(&mut self, kind: Kind, value: Value) -> clif::Value {
+        if let Some(bits) = self.graph.bits(value).filter(|_| kind.bytes() < 4) {
+            return self.e.ins().iconst(integer_type(kind), bits & !(-1 << (kind.bytes() * 8)));
+        }
         let value = if kind == Kind::Reference { self.get_compressed(value) } else { self.get(value) };
         if kind.bytes() < 4 && !self.e.type_of(value).is_vector() {
             self.e.ins().ireduce(integer_type(kind), value)
@@ -143,7 +148,7 @@ impl Lowerer<'_> {
             return;
         }
         let (ty, address) = (integer_type(access.kind), self.e.ins().iadd_imm_s(base, i64::from(offset)));
-        let value = self.recast(value, ty);
+        let value = self.e.recast(value, ty);
         if IS_STRONGLY_ORDERED {
             // An exchange costs a quarter of a store and a fence.
             self.e.ins().atomic_rmw(ty, flags, AtomicRmwOp::Xchg, address, value);

@@ -6,13 +6,14 @@ mod conditions;
 mod division;
 mod emit;
 mod memory;
+mod native;
 mod references;
 mod sites;
 mod stubs;
 
 use carafe_classfile::Kind;
 use cranelift_codegen::ir::types::{F32, F64, I32, I64};
-use cranelift_codegen::ir::{self as clif, Function, InstBuilder, MemFlagsData, StackSlotData, StackSlotKind};
+use cranelift_codegen::ir::{self as clif, Function, InstBuilder, StackSlotData, StackSlotKind};
 use cranelift_codegen::isa::{CallConv, TargetFrontendConfig};
 use cranelift_entity::SecondaryMap;
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext, Switch, Variable};
@@ -20,6 +21,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use self::emit::Emitter;
+pub use self::native::wrapper;
 use self::references::Plan;
 use self::sites::Sites;
 pub use self::stubs::stub;
@@ -231,9 +233,9 @@ impl Lowerer<'_> {
             (Op::Const(bits), _) => self.e.long(bits),
             (Op::Object(object), _) => match self.vm.place(object) {
                 Placement::Fixed(reference) => self.e.long(i64::from(reference) << ObjectLayout::SHIFT),
-                Placement::Root(_) => {
-                    let reference = self.get_compressed(value);
-                    self.e.decompress(reference)
+                Placement::Root(address) => {
+                    let address = self.e.long(address);
+                    self.e.reference(address, 0)
                 }
             },
             (Op::Thread, _) => self.e.thread(),
@@ -270,15 +272,10 @@ impl Lowerer<'_> {
         values.iter().map(|&value| self.get(value)).collect()
     }
 
-    /// The same bits in another type of the same size.
-    fn recast(&mut self, value: clif::Value, ty: clif::Type) -> clif::Value {
-        if self.e.type_of(value) == ty { value } else { self.e.ins().bitcast(ty, MemFlagsData::new(), value) }
-    }
-
     /// The value as it passes between Java methods.
     fn get_passed(&mut self, value: Value) -> clif::Value {
         let value = self.get(value);
-        self.recast(value, self.e.type_of(value).as_int())
+        self.e.recast(value, self.e.type_of(value).as_int())
     }
 
     fn lower_node(&mut self, value: Value) -> Option<clif::Value> {
@@ -289,7 +286,7 @@ impl Lowerer<'_> {
                 let passed = self.parameters.get(usize::from(index) + 1).copied();
                 let offset = self.e.layout.thread.arguments + i32::from(index) * 8;
                 let passed = passed.or_else(|| Some(self.e.thread_field(ty?, offset)))?;
-                return Some(self.recast(passed, ty?));
+                return Some(self.e.recast(passed, ty?));
             }
             Op::Caught => return self.blocks[self.block].map(|block| self.e.builder.block_params(block)[0]),
             Op::Binary(_) | Op::Unary(_) | Op::Fma | Op::Compare(_) => return Some(self.arithmetic(node, ty?)),

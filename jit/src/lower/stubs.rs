@@ -2,7 +2,7 @@
 
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I8, I16, I32, I64};
-use cranelift_codegen::ir::{Block, Function, InstBuilder, Value};
+use cranelift_codegen::ir::{AtomicRmwOp, Block, Function, InstBuilder, Value};
 use cranelift_codegen::isa::{CallConv, TargetFrontendConfig};
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 
@@ -52,6 +52,10 @@ pub fn stub(
             e.call_routine(Routine::Barrier, &[thread, a, b], None);
             e.answer(None);
         }
+        Stub::Fast(Fast::Wake) => {
+            e.call_routine(Routine::Wake, &[a], None);
+            e.answer(None);
+        }
         Stub::Fast(Fast::Subtype) => e.subtype(a, b),
         Stub::Fast(Fast::Storable) => {
             let (class, array_class) = (e.pointer(b, 0), e.pointer(a, 0));
@@ -97,7 +101,8 @@ impl Emitter<'_> {
             let shift = self.load(I8, class, self.layout.class.element_shift);
             size = self.array_size(size, count, shift, slow);
         }
-        let object = self.allocate(class, size, count, slow);
+        let word = self.ins().ireduce(I32, class);
+        let object = self.allocate(word, size, count, slow);
         self.ins().return_(&[object]);
         self.enter(slow);
         let helper = if length.is_some() { Helper::NewArray } else { Helper::New };
@@ -217,11 +222,8 @@ impl Emitter<'_> {
         count(self, NULLS);
     }
 
-    /// Changes the status word from `old` to `new`, or goes to `slow`.
-    fn swap_status(&mut self, object: Value, old: Value, new: Value, slow: Block) {
-        let address = self.ins().iadd_imm_s(object, i64::from(ObjectLayout::STATUS));
-        let found = self.ins().atomic_cas(TRUSTED, address, old, new);
-        self.leave_if_compare(IntCC::NotEqual, found, old, slow);
+    fn status_address(&mut self, object: Value) -> Value {
+        self.ins().iadd_imm_s(object, i64::from(ObjectLayout::STATUS))
     }
 
     pub(super) fn lock(&mut self, object: Value, slow: Block) {
@@ -233,8 +235,9 @@ impl Emitter<'_> {
         let status = self.load(I32, object, ObjectLayout::STATUS);
         let is_held = self.ins().band_imm_u(status, locked);
         self.leave_if(is_held, true, held);
-        let taken = self.ins().bor_imm_u(status, locked);
-        self.swap_status(object, status, taken, slow);
+        let (taken, address) = (self.ins().bor_imm_u(status, locked), self.status_address(object));
+        let found = self.ins().atomic_cas(TRUSTED, address, status, taken);
+        self.leave_if_compare(IntCC::NotEqual, found, status, slow);
         self.jump(push, &[reference]);
 
         self.enter(held);
@@ -255,11 +258,12 @@ impl Emitter<'_> {
         self.leave_if_compare(IntCC::NotEqual, newest, reference, slow);
         let is_recursive = self.load(I32, top, -4);
         self.leave_if(is_recursive, true, pop);
-        let status = self.load(I32, object, ObjectLayout::STATUS);
-        let is_wanted = self.ins().band_imm_u(status, i64::from(layout.queued_bit));
-        self.leave_if(is_wanted, true, slow);
-        let free = self.ins().bxor_imm_u(status, i64::from(layout.locked_bit));
-        self.swap_status(object, status, free, slow);
+        let (address, change) = (self.status_address(object), self.int(layout.locked_bit.wrapping_neg()));
+        let status = self.ins().atomic_rmw(I32, TRUSTED, AtomicRmwOp::Add, address, change);
+        let (is_wanted, wake) = (self.ins().band_imm_u(status, i64::from(layout.queued_bit)), self.cold_block());
+        self.branch(is_wanted, wake, pop);
+        self.enter(wake);
+        self.call_stub(Stub::Fast(Fast::Wake), &[object], None);
         self.jump(pop, &[]);
         self.enter(pop);
         self.move_lock_top(top, -8);

@@ -24,22 +24,28 @@ struct Content {
 #[derive(Default)]
 pub struct Effects {
     everything: bool,
+    /// Whether a memory session may be closed without the code leaving.
+    closes_sessions: bool,
     places: SmallVec<[Place; 8]>,
 }
 
 impl Effects {
     pub fn of(graph: &Graph, blocks: &[Block]) -> Effects {
         let mut effects = Effects::default();
-        for op in blocks.iter().flat_map(|&block| &graph[block].nodes).map(|&node| graph[node].op) {
+        for &Node { op, state, .. } in blocks.iter().flat_map(|&block| &graph[block].nodes).map(|&node| &graph[node]) {
+            let may_stop = op.is_safepoint() || matches!(op, Op::Box(_));
+            effects.closes_sessions |= may_stop && !(op == Op::Poll && state.is_some());
             effects.everything |= op.clobbers_memory();
             effects.places.extend(op.written().filter(|place| !effects.places.contains(place)));
         }
         effects
     }
 
-    pub fn spares(&self, place: Place) -> bool {
-        place == Place::Fixed
-            || place != Place::Any && !self.everything && !self.places.iter().any(|it| it.affects(place))
+    /// Whether a load gives the same value in each iteration.
+    pub fn spares(&self, Access { place, order, .. }: Access) -> bool {
+        let is_written = place == Place::Any || self.everything || self.places.iter().any(|it| it.affects(place));
+        (order == Order::Plain || order == Order::Scoped && !self.closes_sessions)
+            && (place == Place::Fixed || !is_written)
     }
 }
 
@@ -94,7 +100,7 @@ impl Numbering<'_> {
         earlier.for_each(|&pred| self.memory.retain(|content| memories[pred].contains(content)));
         if !self.memory.is_empty() && cfg.back_edges(self.graph, block).next().is_some() {
             let effects = cfg.headed_by(block).map(|index| Effects::of(self.graph, &cfg.loops[index].blocks));
-            self.memory.retain(|content| effects.as_ref().is_some_and(|effects| effects.spares(content.access.place)));
+            self.memory.retain(|content| effects.as_ref().is_some_and(|effects| effects.spares(content.access)));
         }
     }
 

@@ -41,6 +41,11 @@ impl Counted {
         nest.blocks.iter().find_map(|&block| Counted::tested_in(nest, block))
     }
 
+    /// Whether it goes on while `counter < limit`, and counts by ones.
+    fn is_usual(&self) -> bool {
+        self.step == 1 && !self.may_wrap()
+    }
+
     /// Whether the counter could pass the end of its type without failing the test.
     pub(super) fn may_wrap(&self) -> bool {
         (self.step.abs(), self.ahead, self.is_strict) != (1, 0, true)
@@ -85,8 +90,7 @@ impl Nest<'_> {
         let (counter, limit) =
             if self.is_invariant(original.b) { (original.a, original.b) } else { (original.b, original.a) };
         self.graph.set_condition(branch, Condition::new(Check::Less, counter, limit).negate_if(!original.test.negated));
-        let counted =
-            Counted::tested_in(self, self.header).filter(|it| (it.step, it.ahead, it.is_strict) == (1, 0, true));
+        let counted = Counted::tested_in(self, self.header).filter(Counted::is_usual);
         match counted.filter(|_| self.may_guess(Reason::Range)) {
             Some(counted) => self.guess(!Condition::new(Check::Less, limit, counted.start), Reason::Range),
             None => self.graph.set_condition(branch, original),
@@ -122,23 +126,30 @@ impl Nest<'_> {
         if value == counted.counter || self.is_invariant(value) {
             return Some(if value == counted.counter { (1, self.graph.int(0)) } else { (0, value) });
         }
-        let Node { op: Op::Binary(op), args, .. } = self.graph[value].clone() else { return None };
+        let Node { op, ty, args, .. } = self.graph[value].clone();
+        if (op, ty) == (Op::Unary(Unary::Convert), Ty::Long) && args[0] == counted.counter {
+            return Some((1, self.graph.long(0)));
+        }
+        let Op::Binary(op) = op else { return None };
         let [a, b] = [0, 1].map(|index| self.linear_within(counted, args[index], depth.checked_sub(1)?));
         let (a, b) = (a?, b?);
         let factor = match op {
             Binary::Add => a.0 + b.0,
             Binary::Sub => a.0 - b.0,
-            Binary::Mul if b.0 == 0 => a.0 * self.graph.bits(b.1)?,
-            Binary::Mul if a.0 == 0 => b.0 * self.graph.bits(a.1)?,
-            Binary::Shl if b.0 == 0 => a.0 << (self.graph.bits(b.1)? & 31),
+            Binary::Mul if b.0 == 0 => a.0.checked_mul(self.graph.bits(b.1)?)?,
+            Binary::Mul if a.0 == 0 => b.0.checked_mul(self.graph.bits(a.1)?)?,
+            Binary::Shl if b.0 == 0 => a.0 << self.graph.bits(b.1).filter(|shift| (0..32).contains(shift))?,
             _ => return None,
         };
-        (factor.abs() < FACTOR).then(|| (factor, self.binary(op, a.1, b.1)))
+        (1 - FACTOR..FACTOR).contains(&factor).then(|| (factor, self.binary(op, a.1, b.1)))
     }
 
     /// The changing value that a guard tests, and the least and the greatest that pass, as `Long`s.
     fn passing(&mut self, guard: Value) -> Option<(Value, Value, Value)> {
-        let Condition { test, a, b } = self.graph.condition(guard).filter(|it| self.graph[it.a].ty == Ty::Int)?;
+        let Condition { test, a, b } = self.graph.condition(guard)?;
+        if self.graph[a].ty != Ty::Int && (self.graph[a].ty, test.check) != (Ty::Long, Check::Below) {
+            return None;
+        }
         let (tested, limit) = if self.is_invariant(b) { (a, b) } else { (b, a) };
         let limit = Some(limit).filter(|&limit| self.is_invariant(limit)).map(|limit| self.widen(limit))?;
         let [least, zero, greatest] = [i32::MIN, 0, i32::MAX].map(|bits| self.graph.long(bits));
@@ -154,7 +165,7 @@ impl Nest<'_> {
 
     /// Whether the guard is `0 <= counter < limit`, in a loop that counts up to that limit by ones from zero or more.
     fn is_implied(&self, counted: &Counted, guard: Value) -> bool {
-        (counted.step, counted.ahead, counted.is_strict) == (1, 0, true)
+        counted.is_usual()
             && self.graph.condition(guard) == Some(Condition::new(Check::Below, counted.counter, counted.limit))
             && self.graph.range(counted.start).0 >= 0
     }
@@ -185,6 +196,10 @@ impl Nest<'_> {
                         nest.binary(Binary::Add, scaled, offset)
                     });
                     margins.extend([nest.binary(Binary::Sub, low, least), nest.binary(Binary::Sub, greatest, high)]);
+                    // Arithmetic on an index that is a `long` may wrap around.
+                    if nest.graph[tested].ty == Ty::Long {
+                        margins.extend([high, greatest]);
+                    }
                     Some(())
                 };
                 !matches!(self.graph[node].op, Op::Guard(..))

@@ -67,7 +67,7 @@ impl Nest<'_> {
             }
             // The library checks the index of a character in an array of bytes in ways that don't show.
             Op::Load(Access { kind: Kind::Char, place: Place::Elements(Kind::Byte), .. }) | Op::Pointer(_) => false,
-            Op::Load(access) => is_safe && access.order == Order::Plain && effects.spares(access.place),
+            Op::Load(access) => is_safe && effects.spares(access),
             // The test of a divisor may have been simplified into one of other values.
             op @ Op::Binary(_) if !op.is_harmless() => {
                 node.ty.is_float() || self.graph.bits(node.args[1]).is_some_and(|bits| bits != 0)

@@ -126,6 +126,10 @@ impl Nest<'_> {
     }
 
     fn widen(&mut self, value: Value) -> Value {
-        self.compute(Op::Unary(Unary::Convert), Ty::Long, &[value])
+        if self.graph[value].ty == Ty::Long {
+            value
+        } else {
+            self.compute(Op::Unary(Unary::Convert), Ty::Long, &[value])
+        }
     }
 }

@@ -19,7 +19,7 @@ impl Nest<'_> {
         let nodes: Vec<Value> = nodes.filter(is_work).collect();
         let is_simple = |&node: &Value| {
             let op = self.graph[node].op;
-            op.is_pure() || matches!(op, Op::Load(_) | Op::Store(_) | Op::Guard(..))
+            op.is_pure() || matches!(op, Op::Load(_) | Op::Store(_) | Op::Guard(..) | Op::KeepAlive)
         };
         if !nodes.iter().all(is_simple)
             || self.cfg.is_cold(self.graph, self.preheader)
@@ -42,6 +42,9 @@ impl Nest<'_> {
                         access.offset += (round * step) as i32 * access.kind.bytes() as i32;
                         nest.graph[copy].args[1] = *first_indices.entry(node).or_insert(nest.graph[copy].args[1]);
                     }
+                }
+                if round + 1 == count as i64 {
+                    nest.copy_poll(counted, body, copies);
                 }
                 nest.next_iteration(copies);
                 copies.insert(counted.counter, nest.advance(body, counter, counted.step * (round + 1)));
@@ -134,11 +137,19 @@ impl Nest<'_> {
             self.graph.node(Op::Branch(test), Ty::Void, &operands, self.graph[self.graph.terminator(self.header)].at);
         self.graph[head].nodes.push(branch);
         fill(self, body, &mut copies);
-        if let Some(&poll) = self.graph[counted.body].nodes.iter().find(|&&node| self.graph[node].op == Op::Poll) {
-            self.graph.emit_in(body, Op::Poll, Ty::Void, &[], self.graph[poll].at);
-        }
         phis.iter().zip(&originals).for_each(|(&phi, original)| self.graph[phi].args.push(copies[original]));
         phis
+    }
+
+    pub(super) fn poll(&self, counted: &Counted) -> Option<Value> {
+        self.graph[counted.body].nodes.iter().copied().find(|&node| self.graph[node].op == Op::Poll)
+    }
+
+    /// Ends the last iteration in a main loop's `body` with the original's poll.
+    pub(super) fn copy_poll(&mut self, counted: &Counted, body: Block, copies: &mut Copies) {
+        if let Some(poll) = self.poll(counted) {
+            self.copy(body, poll, copies);
+        }
     }
 
     /// Appends a copy of `node` to `block`.

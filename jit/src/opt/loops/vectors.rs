@@ -31,7 +31,8 @@ struct Plan {
 impl Nest<'_> {
     /// Tells whether it did so.
     pub(super) fn vectorise(&mut self, counted: &Counted, nodes: &[Value]) -> bool {
-        let Some(plan) = self.plan(counted, nodes) else { return false };
+        let may_leave = self.poll(counted).is_some_and(|poll| self.graph[poll].state.is_some());
+        let Some(plan) = self.plan(counted, nodes).filter(|_| !may_leave) else { return false };
         let lanes = VECTOR_BYTES / plan.lane.bytes() as usize;
         let trips = self.trips() as usize;
         let several = if plan.wide.len() <= 16 { 4 } else { 2 };
@@ -143,6 +144,7 @@ impl Nest<'_> {
                 nest.next_iteration(copies);
                 copies.insert(counted.counter, counter);
             }
+            nest.copy_poll(counted, body, copies);
             copies.insert(counted.counter, nest.advance(body, counter, (vectors * lanes) as i64));
         });
         for (index, (op, _)) in gathering.into_iter().enumerate().filter_map(|(index, it)| Some((index, it?))) {
