@@ -64,9 +64,9 @@ pub(crate) fn mark<const SHARED: bool>(object: Ref, size: usize) -> bool {
     true
 }
 
-/// The first address of `span` whose bit is `marked`, or else its end.
+/// The first address of `span` whose bit is `marked`, or else its end. `block` gives the bits around an address.
 #[inline]
-pub(crate) fn find(span: Span, marked: bool) -> usize {
+fn find(span: Span, marked: bool, block: impl Fn(usize) -> u64) -> usize {
     let flip = if marked { 0 } else { u64::MAX };
     let mut address = span.start;
     while address < span.end {
@@ -81,9 +81,9 @@ pub(crate) fn find(span: Span, marked: bool) -> usize {
 
 /// Removes the first run of marked or unmarked words from `span`, with what precedes it, and returns it.
 #[inline]
-pub(crate) fn next_run(span: &mut Span, marked: bool) -> Option<Span> {
-    let start = find(*span, marked);
-    span.start = find(Span { start, end: span.end }, !marked);
+pub(crate) fn next_run(span: &mut Span, marked: bool, block: impl Fn(usize) -> u64) -> Option<Span> {
+    let start = find(*span, marked, &block);
+    span.start = find(Span { start, end: span.end }, !marked, &block);
     (start < span.end).then_some(Span { start, end: span.start })
 }
 
@@ -91,7 +91,7 @@ pub(crate) fn next_run(span: &mut Span, marked: bool) -> Option<Span> {
 #[inline]
 pub(crate) fn for_each_object(mut span: Span, mut visit: impl FnMut(Ref)) {
     loop {
-        let address = find(span, true);
+        let address = find(span, true, block);
         if address >= span.end {
             return;
         }

@@ -59,7 +59,7 @@ pub(crate) fn compact(plan: &Plan, census: &Census, regions: &mut Regions, roots
 
     for source in &sources {
         let mut rest = source.span();
-        while let Some(run) = bitmap::next_run(&mut rest, true) {
+        while let Some(run) = bitmap::next_run(&mut rest, true, bitmap::block) {
             let to = moved(Ref::from_address(run.start)).address();
             // SAFETY: a run moves down, to memory that is free or whose objects have moved already.
             unsafe { std::ptr::copy(run.start as *const u8, to as *mut u8, run.size()) };

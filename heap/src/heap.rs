@@ -36,6 +36,8 @@ pub struct Config {
 pub enum Goal {
     /// To make room for an object of this size, with as little work as will do.
     Allocate(usize),
+    /// To give memory back while the program has little use for it, without a long pause. It may take several.
+    Shrink,
     /// To free all that is unreachable, and give the memory back.
     Everything,
     /// As that, and to clear soft references too.
@@ -100,6 +102,11 @@ pub(crate) struct State {
     /// The bytes that the last collection left young.
     pub survived: usize,
     pub old: usize,
+    /// The bytes given out before the last collection.
+    pub allocated_earlier: u64,
+    /// The bytes of regions in use that hold no object and can't be given one, and those that compaction has left so.
+    pub waste: usize,
+    pub lasting_waste: usize,
     pub promoters: Vec<Promoter>,
     pub remembered: Vec<Part>,
     /// References that have been cleared or are to be finalised, until the VM takes them.
@@ -124,7 +131,10 @@ impl Heap {
             allocated: 0,
             budget: FIRST_NURSERY,
             survived: 0,
+            allocated_earlier: 0,
             old: 0,
+            waste: 0,
+            lasting_waste: 0,
             promoters: Vec::new(),
             remembered: Vec::new(),
             pending: Vec::new(),
@@ -168,8 +178,7 @@ impl Heap {
         if self.collector_off {
             if std::mem::replace(&mut state.budget, 0) != 0 {
                 memory::prefer_huge_pages(map::LIVE);
-                (mutator.top, mutator.end, mutator.limit) = (map::LIVE.start, map::LIVE.end, map::LIVE.end);
-                mutator.given = map::LIVE.size() as u64;
+                mutator.set_buffer(map::LIVE);
             }
             return mutator.try_allocate(size);
         }
@@ -195,20 +204,18 @@ impl Heap {
 
         match dirty {
             Some(dirty) if dirty.size() >= ZERO_BY_RELEASE => memory::release(dirty),
-            Some(_) if !is_alone => {}
-            Some(dirty) => memory::fill(dirty, 0),
+            Some(dirty) if is_alone => memory::fill(dirty, 0),
+            Some(_) => memory::fill(Span { start: span.start, end: span.start + size }, 0),
             None if span.size() >= BUFFER_SIZES.1 / 2 && span.end <= map::LIVE.start + HUGE_PAGE => {
                 memory::populate(span);
             }
             None => {}
         }
         if !is_alone {
-            mutator.drop_buffer();
-            (mutator.top, mutator.limit) = (span.start, span.end);
-            mutator.end = if dirty.is_some() { span.start } else { span.end };
+            mutator.set_buffer(Span { start: span.start + size, end: span.end });
         }
-        mutator.given += span.size() as u64;
-        if is_alone { Some(span.start) } else { mutator.try_allocate(size) }
+        mutator.given += size as u64;
+        Some(span.start)
     }
 
     /// Takes over what a thread that is ending has remembered.
@@ -238,6 +245,12 @@ impl Heap {
         self.state.lock().usage()
     }
 
+    /// How many bytes have been given to threads so far.
+    pub fn allocated(&self) -> u64 {
+        let state = self.state.lock();
+        state.allocated_earlier + state.allocated as u64
+    }
+
     /// How many pauses there have been.
     pub fn collections(&self) -> u64 {
         self.state.lock().collections
@@ -254,7 +267,7 @@ impl Heap {
         if self.collector_off {
             return None;
         }
-        Some(pause::collect(&mut self.state.lock(), roots, &self.limits, goal, self.stress_interval != 0))
+        Some(pause::collect(&mut self.state.lock(), roots, *self.limits, goal, self.stress_interval != 0))
     }
 }
 
@@ -274,6 +287,11 @@ impl State {
 
     pub fn usage(&self) -> Usage {
         Usage { young: self.survived + self.allocated, old: self.old, committed: self.space.regions.committed() }
+    }
+
+    /// The bytes of the regions in use that hold no object.
+    pub fn slack(&self) -> usize {
+        self.space.regions.footprint().saturating_sub(self.usage().used())
     }
 
     /// Takes from `least` to `most` bytes of the nursery. Returns them, and those that need zeroing.

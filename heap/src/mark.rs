@@ -48,6 +48,8 @@ struct Marker {
     stack: Vec<Part>,
     discovered: Vec<Ref>,
     referents: Referents,
+    /// The bytes that it has marked.
+    marked: usize,
 }
 
 impl Marker {
@@ -67,6 +69,7 @@ impl Marker {
             if !bitmap::mark::<SHARED>(object, marked_size) {
                 return;
             }
+            self.marked += size;
             if let Some(byte) = class_byte(object.class_word()).filter(|byte| byte.load(Relaxed) == 0) {
                 byte.store(1, Relaxed);
             }
@@ -135,7 +138,8 @@ impl Marking {
     pub fn new(spans: [Span; 2], referents: Referents, workers: usize) -> Marking {
         spans.into_iter().for_each(bitmap::clear);
         memory::release(CLASSES);
-        let markers = (0..workers).map(|_| Marker { stack: Vec::new(), discovered: Vec::new(), referents }).collect();
+        let markers =
+            (0..workers).map(|_| Marker { stack: Vec::new(), discovered: Vec::new(), referents, marked: 0 }).collect();
         Marking { markers, changed: Vec::new() }
     }
 
@@ -153,6 +157,11 @@ impl Marking {
     pub fn add_changes(&mut self, remembered: &[Part]) {
         let is_marked = |part: &&Part| part.object.address() >= map::OPEN.start && bitmap::is_marked(part.object);
         self.changed.extend(remembered.iter().filter(is_marked));
+    }
+
+    /// The bytes of the objects marked so far.
+    pub fn marked(&self) -> usize {
+        self.markers.iter().map(|marker| marker.marked).sum()
     }
 
     /// Whether there is nothing to do until more is taken in.

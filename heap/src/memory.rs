@@ -65,6 +65,7 @@ pub(crate) fn populate(span: Span) {
 }
 
 /// Sets every byte of memory that nothing else uses.
+#[inline]
 pub(crate) fn fill(span: Span, byte: u8) {
     // SAFETY: callers name only memory of the reservation that they own.
     unsafe { std::ptr::write_bytes(span.start as *mut u8, byte, span.size()) }

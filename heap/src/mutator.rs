@@ -17,8 +17,8 @@ pub const CARD_TABLE: usize = CARDS.start;
 /// See [`CARD_TABLE`]. The table has two bytes for a card's worth of heap, so that neighbours never share one.
 pub const CARD_REF_SHIFT: u32 = 5;
 
-/// How many bytes of an allocation buffer are zeroed at a time.
-const STRETCH: usize = 2 << 10;
+/// Whoever allocates zeroes the object, and may overwrite this many bytes beyond it.
+pub const OVERRUN: usize = 64;
 
 /// Whether stores into `object` are remembered by the card.
 #[inline]
@@ -38,10 +38,8 @@ pub(crate) fn card_byte<'a>(array: Ref, card: u32) -> &'a AtomicU8 {
 pub struct Mutator {
     /// The next free address of the allocation buffer.
     pub top: usize,
-    /// The end of the part of the buffer that has been zeroed.
+    /// The end of the buffer, less [`OVERRUN`].
     pub end: usize,
-    /// The end of the buffer.
-    pub(crate) limit: usize,
     /// The old objects and cards that this thread was the first to write to since the last collection.
     pub(crate) remembered: Vec<Part>,
     /// The bytes of all the buffers that it was given, less what it left unused.
@@ -55,37 +53,32 @@ impl Mutator {
     #[inline]
     pub fn try_allocate(&mut self, size: usize) -> Option<usize> {
         let address = self.top;
-        (size <= self.end - address || self.zero_ahead(size)).then(|| {
+        (size <= self.end - address).then(|| {
             self.top = address + size;
+            memory::fill(Span { start: address, end: address + OVERRUN }, 0);
+            if size > OVERRUN {
+                memory::fill(Span { start: address + OVERRUN, end: self.top }, 0);
+            }
             address
         })
     }
 
-    /// Zeroes the next stretch of the buffer, if that makes room for `size` bytes, and starts to load the one after.
-    ///
-    /// A nursery is larger than the caches. Zeroing it in short stretches leaves the program's data in the first-level
-    /// cache, and lets the loads overlap with its work.
-    #[inline(never)]
-    fn zero_ahead(&mut self, size: usize) -> bool {
-        if size > self.limit - self.top {
-            return false;
-        }
-        let end = (self.top + size).next_multiple_of(STRETCH).min(self.limit);
-        memory::fill(Span { start: self.end, end }, 0);
-        (end..end + STRETCH).step_by(64).for_each(memory::prefetch);
-        self.end = end;
-        true
+    /// Makes `span` the allocation buffer.
+    pub(crate) fn set_buffer(&mut self, span: Span) {
+        self.drop_buffer();
+        (self.top, self.end) = (span.start, span.end.saturating_sub(OVERRUN).max(span.start));
+        self.given += (self.end - self.top) as u64;
     }
 
     /// How many bytes the thread has allocated.
     pub fn allocated(&self) -> u64 {
-        self.given.saturating_sub(self.limit.saturating_sub(self.top) as u64)
+        self.given.saturating_sub(self.end.saturating_sub(self.top) as u64)
     }
 
     /// Gives up the rest of the allocation buffer.
     pub(crate) fn drop_buffer(&mut self) {
         self.given = self.allocated();
-        (self.top, self.end, self.limit) = (0, 0, 0);
+        (self.top, self.end) = (0, 0);
     }
 
     /// Stores a reference in a field or element.

@@ -8,13 +8,14 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use parking_lot::Mutex;
 
 use crate::map::Span;
+use crate::memory;
 use crate::mutator::{card_byte, is_carded};
 use crate::object::{Ref, Shape, ShapeKind, status};
 use crate::references::{self, Closure, Referents};
 use crate::regions::{Kind, REGION_SIZE, Region, Regions};
 use crate::roots::{Roots, Scope};
 use crate::scan::{Part, Slot, has_referent};
-use crate::sweep::Promoter;
+use crate::sweep::{Holes, Promoter};
 use crate::work::{self, Worker};
 
 /// Where the number of collections survived lies in the header, read as one little-endian word.
@@ -22,6 +23,8 @@ const AGE_SHIFT: u32 = 32 + 3;
 const AGE_MASK: u64 = 0b11 << AGE_SHIFT;
 const HEADER_BARRIER: u64 = (status::BARRIER as u64) << 32;
 const FORWARDED: u64 = 1;
+/// How far from an object the memory lies that is loaded ahead.
+const NEARBY: usize = 256;
 
 #[inline(always)]
 fn header<'a>(object: Ref) -> &'a AtomicU64 {
@@ -54,7 +57,7 @@ fn forwardee(header: u64) -> Ref {
 pub(crate) struct Destinations {
     pub regions: Regions,
     /// The old regions that have holes worth filling, the emptiest last.
-    pub recyclable: Vec<Region>,
+    pub recyclable: Vec<Holes>,
     /// The regions of the nursery, and the first of each young large object.
     pub young: Vec<Region>,
 }
@@ -133,6 +136,8 @@ impl Copier<'_> {
             self.outcome.promoted += size;
             (self.promoter.allocate(size, self.destinations), word & !AGE_MASK | HEADER_BARRIER)
         };
+        // Neighbours tend to survive together, and in a large nursery they have long left the caches.
+        [object.address() - NEARBY, object.address() + NEARBY, address + NEARBY].into_iter().for_each(memory::prefetch);
         let copy = Ref::from_address(address);
         copy_object(object.address(), address, size);
         header(copy).store(new_word, Relaxed);
@@ -341,7 +346,7 @@ pub(crate) fn collect(
     }
     for region in condemned.into_iter().filter(|region| region.kind() >= Kind::Survivor) {
         if plan.poison {
-            crate::memory::fill(region.span(), 0xDB);
+            memory::fill(region.span(), 0xDB);
         }
         destinations.regions.free(region);
     }

@@ -12,10 +12,15 @@ use crate::{Limits, Roots, compact, policy::Policy, verify};
 /// How long a pause may try to complete a marking that ran beside the program.
 const CLOSING_TIME: Duration = Duration::from_millis(10);
 
+/// An old generation of this many bytes takes about a tenth of a second to collect.
+const QUICKLY_COLLECTED: usize = 128 << 20;
+/// Regions that are being filled leave about this many bytes unused.
+const TOLERATED_WASTE: usize = 8 << 20;
+
 pub(crate) fn collect(
     state: &mut State,
     roots: &mut dyn Roots,
-    limits: &Limits,
+    limits: Limits,
     goal: Goal,
     is_stressed: bool,
 ) -> Collection {
@@ -33,6 +38,7 @@ pub(crate) fn collect(
     pause.verify("before a collection");
     let (kind, has_room) = match goal {
         Goal::Allocate(size) => pause.make_room(size, started),
+        Goal::Shrink => (pause.shrink(), true),
         Goal::Everything | Goal::EverythingSoft => {
             pause.collect_all(goal == Goal::EverythingSoft, true);
             (CollectionKind::Full, true)
@@ -47,7 +53,7 @@ pub(crate) fn collect(
 struct Pause<'a> {
     state: &'a mut State,
     roots: &'a mut dyn Roots,
-    limits: &'a Limits,
+    limits: Limits,
     referent_offset: u32,
     is_stressed: bool,
     /// The marking that runs beside the program.
@@ -55,20 +61,44 @@ struct Pause<'a> {
 }
 
 impl Pause<'_> {
+    /// The limits, less the memory that fragmentation takes until the next compaction.
+    fn room(&self) -> Limits {
+        let lost = self.state.waste.saturating_sub(self.state.lasting_waste + TOLERATED_WASTE);
+        Limits { max_size: self.limits.max_size - lost.min(self.limits.max_size / 2), ..self.limits }
+    }
+
     fn make_room(&mut self, size: usize, started: Instant) -> (CollectionKind, bool) {
         let mut kind = self.collect_as_due(size, started);
-        let limits = self.limits;
-        let fits = |state: &State| state.old + state.survived + size <= limits.usable_size();
+        let has_room = |pause: &Self, spare| pause.state.usage().used() + size + spare <= pause.room().usable_size();
         // With little room left, nursery collections would follow each other too closely.
-        let is_cramped = self.state.old + self.state.survived + size + limits.max_size / 32 > limits.usable_size();
-        if is_cramped && kind != CollectionKind::Full {
+        let spare = self.limits.max_size / 32;
+        if !has_room(self, spare) && self.marking.is_some() {
+            self.complete_marking();
+            kind = CollectionKind::Remark;
+        }
+        if !has_room(self, spare) && (kind != CollectionKind::Full || self.room().max_size < self.limits.max_size) {
             self.collect_all(false, true);
             kind = CollectionKind::Full;
         }
-        if !fits(self.state) {
+        if !has_room(self, 0) {
             self.collect_all(true, true);
         }
-        (kind, fits(self.state))
+        (kind, has_room(self, 0))
+    }
+
+    /// Collects a small heap at once. Of a large one, the first pause starts a marking and a later one ends it.
+    fn shrink(&mut self) -> CollectionKind {
+        self.state.policy.rest();
+        if self.state.old <= QUICKLY_COLLECTED || self.limits.workers == 1 {
+            self.collect_all(false, true);
+            return CollectionKind::Full;
+        } else if self.marking.as_ref().is_some_and(Marking::is_dry) {
+            self.complete_marking();
+            return CollectionKind::Remark;
+        }
+        self.collect_nursery(0);
+        self.marking = self.marking.take().or_else(|| Some(self.start_marking(false)));
+        CollectionKind::ConcurrentStart
     }
 
     /// Collects the nursery, and takes the old generation's collection a step further if it needs that.
@@ -77,7 +107,7 @@ impl Pause<'_> {
         let is_closing = self.marking.as_ref().is_some_and(Marking::is_dry);
         let young = self.state.survived + self.state.allocated;
         let outcome = self.collect_nursery(if is_closing { 0 } else { self.state.policy.tenure() });
-        self.state.policy.nursery_collected(self.limits, started, young, outcome, self.state.old);
+        self.state.policy.nursery_collected(&self.limits, started, young, outcome, self.state.old);
 
         if let Some(mut marking) = self.marking.take() {
             if is_closing {
@@ -90,24 +120,26 @@ impl Pause<'_> {
                 self.state.failed_closings += 1;
             } else {
                 let promoted = outcome.promoted + outcome.retained;
-                let deadline = Instant::now() + self.state.policy.assistance(self.limits, self.state.old, promoted);
+                let time = self.state.policy.assistance(&self.room(), self.state.old, promoted, marking.marked());
+                let deadline = Instant::now() + time;
                 marking.advance(usize::MAX, &|| Instant::now() >= deadline);
             }
             self.marking = Some(marking);
             return CollectionKind::Young;
         }
 
-        let threshold = self.state.policy.threshold(self.limits);
+        let threshold = self.state.policy.threshold(&self.room());
         if self.state.old <= threshold && !matches!(stress_turn, Some(7 | 15)) {
             return CollectionKind::Young;
         }
         // A few large objects can fill the heap before a marking beside the program has seen two more pauses.
         let is_hurried = outcome.retained + size > threshold / 8;
-        let clear_soft = self.state.policy.is_short_of_memory(self.limits);
+        let clear_soft = self.state.policy.is_short_of_memory(&self.limits);
         if self.limits.workers == 1 || is_hurried || stress_turn == Some(7) {
             self.collect_all(clear_soft, self.is_stressed);
             return CollectionKind::Full;
         }
+        self.state.policy.marking_started(self.state.old);
         self.marking = Some(self.start_marking(clear_soft));
         CollectionKind::ConcurrentStart
     }
@@ -128,10 +160,22 @@ impl Pause<'_> {
         let (space, promoters) = (&mut state.space, &mut state.promoters);
         let outcome = nursery::collect(&plan, self.roots, space, promoters, &mut state.remembered, &mut state.pending);
         state.eden.0.end = state.eden.0.start;
-        state.allocated = 0;
+        state.allocated_earlier += std::mem::take(&mut state.allocated) as u64;
         state.survived = outcome.survived;
         state.old += outcome.promoted + outcome.retained;
+        if state.space.recyclable.is_empty() {
+            state.waste = state.slack();
+        }
         outcome
+    }
+
+    /// Ends a marking that has run beside the program, however long that takes.
+    fn complete_marking(&mut self) {
+        self.collect_nursery(0);
+        let mut marking = self.marking.take().expect("a nursery collection keeps the marking");
+        self.add_roots(&mut marking);
+        marking.close(self.roots, &|| false);
+        self.reclaim(marking, false);
     }
 
     /// Collects the whole heap at once. A marking in progress is dropped, as it keeps what died since it began.
@@ -147,8 +191,7 @@ impl Pause<'_> {
 
     fn start_marking(&mut self, clear_soft: bool) -> Marking {
         let state = &mut *self.state;
-        state.space.recyclable.clear();
-        state.promoters.iter_mut().for_each(Promoter::stop_recycling);
+
         state.failed_closings = 0;
         let referents = Referents { offset: self.referent_offset, clear_soft };
         let mut marking = Marking::new([state.open, state.space.regions.extent()], referents, self.limits.workers);
@@ -165,11 +208,13 @@ impl Pause<'_> {
         let state = &mut *self.state;
         marking.finish(self.roots, &mut state.pending);
         state.promoters.clear();
+        state.space.recyclable.clear();
         let census = Census::take(&mut state.space.regions);
         state.policy.old_collected(state.old, census.live);
         state.old = census.live;
         let is_worthwhile = self.is_stressed || census.footprint() > census.live + census.live / 16;
-        if compact && is_worthwhile || Policy::should_compact(&census) {
+        let compacts = compact && is_worthwhile || Policy::should_compact(&census);
+        if compacts {
             let plan = compact::Plan {
                 open: state.open,
                 pinned: &state.pinned,
@@ -181,6 +226,10 @@ impl Pause<'_> {
         } else {
             state.space.recyclable = census.recyclable();
         }
+        state.waste = state.waste.min(state.slack());
+        if compact || compacts {
+            state.lasting_waste = state.slack();
+        }
     }
 
     fn verify(&mut self, when: &str) {
@@ -191,15 +240,15 @@ impl Pause<'_> {
 
     /// Sets the next budget, gives back the memory that won't be needed soon, and lets marking go on.
     fn end(self, goal: Goal, kind: CollectionKind, has_room: bool) {
-        let state = self.state;
+        let (room, state) = (self.room(), self.state);
         state.collections += 1;
         state.allocations = 0;
-        state.budget = state.policy.budget(self.limits, state.old + state.survived);
+        state.budget = state.policy.budget(&room, state.old + state.survived);
         if !has_room {
             // A program that goes on after the error must find something left the next time too.
             state.budget = state.budget.min(self.limits.max_size.saturating_sub(state.old) / 8);
         }
-        let growth = state.policy.threshold(self.limits).saturating_sub(state.old);
+        let growth = state.policy.threshold(&room).saturating_sub(state.old);
         match goal {
             Goal::Allocate(_) if kind == CollectionKind::Young && !state.collections.is_multiple_of(16) => {}
             Goal::Allocate(size) => {
@@ -207,6 +256,7 @@ impl Pause<'_> {
                 state.space.regions.release_beyond(spare.max(state.budget * 2 + growth + size))
             }
             Goal::Everything | Goal::EverythingSoft => state.space.regions.release_beyond(state.budget),
+            Goal::Shrink => state.space.regions.release_beyond(room.initial_size.saturating_sub(state.old)),
         }
         if let Some(marking) = self.marking {
             state.background.resume(marking, self.limits.workers.div_ceil(4));

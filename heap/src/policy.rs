@@ -73,6 +73,9 @@ pub(crate) struct Policy {
     threshold: usize,
     /// What the last marking found alive.
     live: usize,
+    /// The size of the old generation when the marking in progress began, and how much it grew during the last one.
+    marked_from: Option<usize>,
+    growth_in_marking: usize,
     /// The most bytes that have been in use of late.
     peak: usize,
 }
@@ -91,6 +94,8 @@ impl Policy {
             direct_promotions,
             threshold,
             live,
+            marked_from: None,
+            growth_in_marking: 0,
             peak,
         }
     }
@@ -153,6 +158,11 @@ impl Policy {
         (self.peak + self.peak / 8).saturating_sub(used)
     }
 
+    /// Forgets how much memory the program has needed.
+    pub fn rest(&mut self) {
+        (self.nursery, self.window, self.survival_at_half, self.peak) = (FIRST_NURSERY, Window::default(), 1.0, 0);
+    }
+
     /// Notes that the program runs again.
     pub fn resume(&mut self) {
         self.resumed = Instant::now();
@@ -162,24 +172,35 @@ impl Policy {
     pub fn threshold(&self, limits: &Limits) -> usize {
         let wanted = self.threshold.max(FIRST_THRESHOLD).max(limits.initial_size / 4 * 3);
         // Marking has to end before the heap is full.
-        wanted.min(self.live + limits.usable_size().saturating_sub(self.live) / 3 * 2)
+        let free = limits.usable_size().saturating_sub(self.live);
+        let reserve = (self.growth_in_marking / 2 * 3 + self.nursery).clamp(free / 3, free / 4 * 3);
+        wanted.min(self.live + free - reserve)
+    }
+
+    /// Notes that marking begins beside the program, with `old` bytes in the old generation.
+    pub fn marking_started(&mut self, old: usize) {
+        self.marked_from = Some(old);
     }
 
     /// How long a pause should mark for, so that marking ends in time when it is the slower. `promoted` bytes have just
-    /// made the old generation `old` bytes.
-    pub fn assistance(&self, limits: &Limits, old: usize, promoted: usize) -> Duration {
-        let threshold = self.threshold(limits);
-        let room = (threshold / 4).min(limits.usable_size().saturating_sub(threshold) / 3).max(MB);
-        let lateness = (old.saturating_sub(threshold) as f64 / room as f64 - 1.0).clamp(0.0, 8.0);
+    /// made the old generation `old` bytes, of which `marked` are marked.
+    pub fn assistance(&self, limits: &Limits, old: usize, promoted: usize, marked: usize) -> Duration {
+        let start = self.marked_from.unwrap_or(old);
+        let room = (start / 2).min(limits.usable_size().saturating_sub(start + self.nursery) / 4 * 3).max(MB);
+        let (spent, done) = (old.saturating_sub(start) as f64 / room as f64, marked as f64 / self.live.max(MB) as f64);
+        let lateness = ((spent - done.min(1.0)) * 16.0).clamp(0.0, 8.0);
         // Marking a byte takes about a nanosecond.
-        Duration::from_nanos((promoted as f64 * lateness * 2.0) as u64)
+        Duration::from_nanos((promoted as f64 * lateness) as u64)
     }
 
     /// Sets the next threshold, now that `live` of `before` old bytes are left.
     pub fn old_collected(&mut self, before: usize, live: usize) {
+        if let Some(start) = self.marked_from.take() {
+            self.growth_in_marking = before.saturating_sub(start);
+        }
         let is_growing = live > before / 8 * 7;
         self.live = live;
-        self.threshold = live + if is_growing { live } else { live / 2 }.max(8 * MB);
+        self.threshold = live + if is_growing { live } else { (live / 2).max(live.min(self.nursery / 2)) }.max(8 * MB);
     }
 
     /// Whether soft references have to give way.

@@ -108,6 +108,8 @@ fn span_of(regions: Range<usize>) -> Span {
 pub(crate) struct Regions {
     /// For each region ever used, whether it may hold anything but zeros.
     dirty: Vec<bool>,
+    /// How many are in use.
+    taken: usize,
     /// No region below this one is free.
     lowest_free: usize,
     /// No run of this many free regions starts below this one.
@@ -130,6 +132,11 @@ impl Regions {
         self.dirty.iter().filter(|&&dirty| dirty).count() * REGION_SIZE
     }
 
+    /// The bytes of the regions in use.
+    pub fn footprint(&self) -> usize {
+        self.taken * REGION_SIZE
+    }
+
     fn is_free(&self, index: usize) -> bool {
         index >= self.dirty.len() || Region(index).kind() == Kind::Unused
     }
@@ -140,6 +147,7 @@ impl Regions {
         if self.dirty.len() <= small_pages && regions.end > small_pages {
             memory::prefer_huge_pages(Span { start: LIVE.start + HUGE_PAGE, end: LIVE.end });
         }
+        self.taken += regions.len();
         self.dirty.resize(self.dirty.len().max(regions.end), false);
         let first = regions.clone().find(|&index| self.dirty[index]);
         let last = regions.clone().rfind(|&index| self.dirty[index]);
@@ -187,7 +195,9 @@ impl Regions {
     /// Frees a region, and the rest of the large object that starts there.
     pub fn free(&mut self, region: Region) {
         let rest = (region.0 + 1..self.dirty.len()).take_while(|&index| Region(index).kind() == Kind::Continued);
-        Kind::Unused.assign(span_of(region.0..region.0 + 1 + rest.count()));
+        let count = 1 + rest.count();
+        Kind::Unused.assign(span_of(region.0..region.0 + count));
+        self.taken -= count;
         self.lowest_free = self.lowest_free.min(region.0);
         self.lowest_run = (0, 0);
     }

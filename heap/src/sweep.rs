@@ -74,10 +74,32 @@ impl Census {
     }
 
     /// The regions whose holes are worth filling, the emptiest last.
-    pub fn recyclable(mut self) -> Vec<Region> {
+    pub fn recyclable(mut self) -> Vec<Holes> {
         self.regions.retain(|region| region.usable >= REGION_SIZE / 32);
         self.regions.sort_by_key(|region| region.usable);
-        self.regions.into_iter().map(|occupancy| occupancy.region).collect()
+        self.regions.into_iter().map(|occupancy| Holes::of(occupancy.region)).collect()
+    }
+}
+
+/// The holes that are left in a region. It has a copy of the region's marks, and so lasts through the next marking.
+#[derive(Clone)]
+pub(crate) struct Holes {
+    rest: Span,
+    marks: Box<[u64]>,
+}
+
+impl Holes {
+    fn of(region: Region) -> Holes {
+        Holes { rest: region.span(), marks: bitmap::blocks(region.span()).into() }
+    }
+}
+
+impl Iterator for Holes {
+    type Item = Span;
+
+    fn next(&mut self) -> Option<Span> {
+        let block = |address| self.marks[address % REGION_SIZE / BLOCK_SIZE];
+        std::iter::from_fn(|| bitmap::next_run(&mut self.rest, false, block)).find(|hole| hole.size() >= SMALLEST_HOLE)
     }
 }
 
@@ -94,20 +116,19 @@ impl Occupancy {
     }
 }
 
-/// One worker's allocator in the old generation. It is valid until the bitmap is next cleared or read by a sweep.
+/// One worker's allocator in the old generation. It is valid until the next sweep.
 #[derive(Clone)]
 pub(crate) struct Promoter {
     /// The free memory in use.
     hole: Span,
-    /// The rest of the recycled region, in which to look for holes.
-    recycled: Span,
+    recycled: Option<Holes>,
     /// The rest of a fresh region.
     overflow: Span,
 }
 
 impl Default for Promoter {
     fn default() -> Promoter {
-        Promoter { hole: EMPTY, recycled: EMPTY, overflow: EMPTY }
+        Promoter { hole: EMPTY, recycled: None, overflow: EMPTY }
     }
 }
 
@@ -148,17 +169,11 @@ impl Promoter {
 
     fn next_hole(&mut self, destinations: &Mutex<&mut Destinations>) -> Option<Span> {
         loop {
-            match bitmap::next_run(&mut self.recycled, false) {
-                Some(hole) if hole.size() >= SMALLEST_HOLE => return Some(hole),
-                Some(_) => {}
-                None => self.recycled = destinations.lock().recyclable.pop()?.span(),
+            if let Some(hole) = self.recycled.as_mut().and_then(Holes::next) {
+                return Some(hole);
             }
+            self.recycled = Some(destinations.lock().recyclable.pop()?);
         }
-    }
-
-    /// Stops looking for holes, as the bitmap is about to be cleared.
-    pub fn stop_recycling(&mut self) {
-        self.recycled = EMPTY;
     }
 }
 

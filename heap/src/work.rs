@@ -9,8 +9,9 @@ use crate::scan::Part;
 
 /// How many parts a worker scans between looks at the others.
 const SLICE: usize = 512;
-/// How many slices one thread does alone. They take several times as long as starting another.
-const SLICES_ALONE: usize = 64;
+/// How many slices one thread does alone, divided by the number of workers. Starting another takes time, and sharing
+/// makes each slower.
+const SLICES_ALONE: usize = 640;
 /// A shorter stack is not worth waking another worker for.
 const WORTH_SHARING: usize = 4;
 
@@ -39,13 +40,13 @@ pub(crate) fn in_parallel<W: Send>(workers: &mut [W], job: impl Fn(&mut W) + Syn
 /// it finished; if not, the rest is on the first worker's stack.
 pub(crate) fn drain<W: Worker>(workers: &mut [W], stop: &(dyn Fn() -> bool + Sync)) -> bool {
     for slice in 0.. {
-        let alone = workers.len() == 1;
+        let alone = workers.len() == 1 || slice < SLICES_ALONE / workers.len();
         let first = &mut workers[0];
         if first.stack().is_empty() {
             return true;
         } else if stop() {
             return false;
-        } else if !alone && slice >= SLICES_ALONE && first.stack().len() >= WORTH_SHARING {
+        } else if !alone && first.stack().len() >= WORTH_SHARING {
             break;
         }
         first.scan::<false>(SLICE);

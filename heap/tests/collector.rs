@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use carafe_heap::ShapeKind::{Final, Instance, Phantom, PrimitiveArray, ReferenceArray, Soft, Weak};
 use carafe_heap::map::{self, Span};
 use carafe_heap::object::status;
-use carafe_heap::{CollectionKind, Config, Goal, Ref, is_young};
+use carafe_heap::{Collection, CollectionKind, Config, Goal, Ref, is_young};
 use world::{LEFT, MB, RIGHT, Random, VALUE, World, class_of, element, sum};
 
 #[test]
@@ -182,6 +182,22 @@ fn archived_objects_hold_live_ones() {
     }
     world.program.roots.clear();
     assert_eq!(world.collect(Goal::Everything).after.used(), 0);
+}
+
+#[test]
+fn an_idle_heap_shrinks_to_what_is_alive() {
+    for (megabytes, last) in [(20, CollectionKind::Full), (200, CollectionKind::Remark)] {
+        let mut world = World::new(1024 * MB, 2, 0);
+        for _ in 0..megabytes {
+            let array = world.array(PrimitiveArray, MB).unwrap();
+            world.keep(array);
+        }
+        let grown = world.collect(Goal::Everything).after.committed;
+        world.program.roots.truncate(1);
+        let ends = |collection: &Collection| collection.kind != CollectionKind::ConcurrentStart;
+        let shrunk = std::iter::repeat_with(|| world.collect(Goal::Shrink)).find(ends).unwrap();
+        assert!(shrunk.kind == last && shrunk.after.committed < grown / 4, "{shrunk:?} from {grown}");
+    }
 }
 
 #[test]

@@ -1,12 +1,18 @@
 //! What depends on the processor: its features, the check ahead of a method's frame, and calls of stubs.
 
-use cranelift_codegen::isa::{self, OwnedTargetIsa};
+use cranelift_codegen::isa::{self, CallConv, OwnedTargetIsa};
 use cranelift_codegen::settings::{self, Configurable};
 
 use crate::runtime::Layout;
 
 /// Whether stores become visible in order, and loads are made in order.
 pub const IS_STRONGLY_ORDERED: bool = cfg!(target_arch = "x86_64");
+
+/// The convention of Java methods. It has the arguments and the result where that of the stubs has them.
+///
+/// References lie in the frame across a call in any case. So where registers are few, and a method would have to save
+/// all that it is to preserve, it preserves none.
+pub(crate) const JAVA_CALLS: CallConv = if cfg!(target_arch = "x86_64") { CallConv::Winch } else { CallConv::Tail };
 
 /// The instructions that code may use. There are few levels, so that archived code runs on most machines.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -60,7 +66,7 @@ pub struct Prefix {
     pub jump: Option<u32>,
 }
 
-pub use machine::{link, prefix};
+pub use machine::{link, make_prefetch, prefix};
 
 #[cfg(target_arch = "x86_64")]
 mod machine {
@@ -83,6 +89,14 @@ mod machine {
         let jump = [0xe9, 0, 0, 0, 0];
         let count = [0x83, 0x6f, layout.slot_counter as u8, 1, 0x78, -11_i8 as u8]; // sub dword [rdi + counter], 1; js
         Prefix { bytes: [&jump[..], &count, &compare, &[0x72, -17_i8 as u8]].concat(), entry: 5, jump: Some(1) } // jb
+    }
+
+    /// Turns the `movzx` of a byte at the start of `code` into a `prefetcht0`.
+    pub fn make_prefetch(code: &mut [u8]) {
+        let has_rex = code[0] & 0xf0 == 0x40;
+        if let [0x0f, opcode @ 0xb6, operands, ..] = &mut code[usize::from(has_rex)..] {
+            (*opcode, *operands) = (0x18, *operands & !0o70 | 0o10);
+        }
     }
 
     /// Aims the call or jump whose displacement is `word` at a target `distance` bytes from that word.
@@ -115,6 +129,15 @@ mod machine {
         words.push(0xeb30_63ff); // cmp sp, x16
         words.push(back(&words, 3)); // b.lo
         Prefix { bytes: words.into_iter().flat_map(u32::to_le_bytes).collect(), entry: 4, jump: Some(0) }
+    }
+
+    /// Turns the `ldrb` at the start of `code`, whose offset is a multiple of eight, into a `prfm pstl1keep`.
+    pub fn make_prefetch(code: &mut [u8]) {
+        let bytes = code.first_chunk_mut().expect("there is an instruction");
+        let word = u32::from_le_bytes(*bytes);
+        if word >> 22 == 0x3940_0000 >> 22 {
+            *bytes = (0xf980_0010 | (word >> 13 & 0x1ff) << 10 | word & 0x3e0).to_le_bytes();
+        }
     }
 
     /// Aims the call or jump `word` at a target `distance` bytes from it.

@@ -225,7 +225,10 @@ impl Compiler {
             calls.push((body + relocation.offset, self.context.func.params.user_named_funcs()[name].index as usize));
         }
         let alignment = buffer.alignment.max(if budget == Budget::Full { 16 } else { 1 });
-        let code = [&prefix.bytes, buffer.data()].concat();
+        let mut code = [&prefix.bytes, buffer.data()].concat();
+        for trap in buffer.traps().iter().filter(|trap| trap.code.as_raw().get() == lower::PREFETCH) {
+            arch::make_prefetch(&mut code[(body + trap.offset) as usize..]);
+        }
         Ok(Compiled { code, entry: prefix.entry, body, alignment, calls, ..Compiled::default() })
     }
 }

@@ -94,6 +94,8 @@ pub struct ClassLayout {
 
 #[derive(Clone, Copy, Debug)]
 pub struct ObjectLayout {
+    /// How many bytes beyond the end of the allocation buffer may be overwritten.
+    pub overrun: u32,
     pub barrier_bit: u32,
     pub locked_bit: u32,
     /// Threads wait for the monitor.

@@ -4,9 +4,9 @@ use std::sync::atomic::Ordering;
 
 use carafe_classfile::attribute;
 use carafe_heap::Ref;
-use parking_lot::{Condvar, Mutex};
+use parking_lot::Mutex;
 
-use super::{constraints, resolve, verify};
+use super::{claims, constraints, resolve, verify};
 use crate::meta::{Class, ClassFlags, InitState, P, Root};
 use crate::phases::{Phase, Work};
 use crate::runtime::{Result, Thrown, call, construct, exceptions, objects, strings};
@@ -30,19 +30,12 @@ pub fn link(thread: &mut Thread, class: P<Class>) -> Result {
     Ok(())
 }
 
-struct Progress {
-    /// Each class that is being initialised, and the address of the thread that is at it.
-    running: Vec<(P<Class>, usize)>,
-    /// Each class whose initialisation failed, and the error that later uses give as the cause.
-    failed: Vec<(P<Class>, Root)>,
-}
-
-static PROGRESS: Mutex<Progress> = Mutex::new(Progress { running: Vec::new(), failed: Vec::new() });
-static FINISHED: Condvar = Condvar::new();
+/// Each class whose initialisation failed, and the error that later uses give as the cause.
+static FAILED: Mutex<Vec<(P<Class>, Root)>> = Mutex::new(Vec::new());
 
 /// Drops what is kept of the classes and loaders that are being unloaded.
 pub fn forget_unloaded() {
-    PROGRESS.lock().failed.retain(|(class, _)| !class.is_unloaded());
+    FAILED.lock().retain(|(class, _)| !class.is_unloaded());
     super::loaders::unlink_unloaded();
 }
 
@@ -58,33 +51,9 @@ fn initialize_slowly(thread: &mut Thread, class: P<Class>) -> Result {
         return archive::initialize_in_assembly(thread, class);
     }
     link(thread, class)?;
-    let me = thread.id();
-    loop {
-        let mut progress = PROGRESS.lock();
-        match class.init_state() {
-            InitState::Initialized | InitState::Replayed => return Ok(()),
-            InitState::Initializing if progress.running.contains(&(class, me)) => return Ok(()),
-            InitState::Initializing => {
-                drop(progress);
-                thread.blocking(|| {
-                    FINISHED.wait_while(&mut PROGRESS.lock(), |_| class.init_state() == InitState::Initializing)
-                });
-            }
-            InitState::Failed => {
-                let cause = progress.failed.iter().find(|&&(failed, _)| failed == class).map(|&(_, cause)| cause);
-                drop(progress);
-                thread.exception = cause.map_or(Ref::NULL, Root::get);
-                let message = Some(format_args!("Could not initialize class {class}"));
-                return Err(exceptions::wrap(thread, "java/lang/NoClassDefFoundError", message));
-            }
-            InitState::Loaded | InitState::Linked => {
-                class.set_init_state(InitState::Initializing);
-                progress.running.push((class, me));
-                break;
-            }
-        }
+    if !claims::claim(thread, class) {
+        return if class.init_state() == InitState::Failed { Err(failed_earlier(thread, class)) } else { Ok(()) };
     }
-
     archive::note_initialization(class);
     // Threads that wait for the class keep their carriers, so its initialiser must keep its own.
     thread.pins += 1;
@@ -94,35 +63,19 @@ fn initialize_slowly(thread: &mut Thread, class: P<Class>) -> Result {
     thread.pins -= 1;
     if outcome.is_err() {
         let cause = remember_failure(thread, class);
-        PROGRESS.lock().failed.push((class, cause));
+        FAILED.lock().push((class, cause));
     }
     let done = if replayed { InitState::Replayed } else { InitState::Initialized };
-    release(class, if outcome.is_ok() { done } else { InitState::Failed });
+    claims::release(class, if outcome.is_ok() { done } else { InitState::Failed });
     outcome
 }
 
-/// Takes on initialising a linked class, unless that has begun.
-pub fn try_claim(thread: &Thread, class: P<Class>) -> bool {
-    let mut progress = PROGRESS.lock();
-    let is_free = class.init_state() == InitState::Linked;
-    if is_free {
-        class.set_init_state(InitState::Initializing);
-        progress.running.push((class, thread.id()));
-    }
-    is_free
-}
-
-/// Whether `thread` is initialising `class`.
-pub fn is_claimed_by(thread: &Thread, class: P<Class>) -> bool {
-    class.init_state() == InitState::Initializing && PROGRESS.lock().running.contains(&(class, thread.id()))
-}
-
-/// Ends this thread's claim on `class`, which is left in `state`.
-pub fn release(class: P<Class>, state: InitState) {
-    let mut progress = PROGRESS.lock();
-    progress.running.retain(|&(running, _)| running != class);
-    class.set_init_state(state);
-    FINISHED.notify_all();
+#[cold]
+fn failed_earlier(thread: &mut Thread, class: P<Class>) -> Thrown {
+    thread.exception =
+        FAILED.lock().iter().find(|failure| failure.0 == class).map_or(Ref::NULL, |failure| failure.1.get());
+    let message = Some(format_args!("Could not initialize class {class}"));
+    exceptions::wrap(thread, "java/lang/NoClassDefFoundError", message)
 }
 
 /// The supertypes that are initialised before `class`, in order.

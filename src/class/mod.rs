@@ -4,6 +4,7 @@ pub mod access;
 mod arrays;
 pub mod boot_path;
 mod build;
+mod claims;
 pub mod constraints;
 mod define;
 mod dispatch;
@@ -20,10 +21,8 @@ mod verify;
 
 pub use arrays::{array_of, define_primitive};
 pub use boot_path::image;
+pub use claims::{is_claimed_by, release, try_claim};
 pub use define::{Definition, Hidden, define};
-pub use init::{
-    forget_unloaded, initialize, is_claimed_by, link, must_initialize_first, release, run_initializer,
-    set_constant_values, try_claim,
-};
+pub use init::{forget_unloaded, initialize, link, must_initialize_first, run_initializer, set_constant_values};
 pub use load::{Missing, find_boot, find_loaded, find_recorded, internal_name, load, load_descriptor, load_or};
 pub use lookup::select;

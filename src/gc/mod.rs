@@ -1,6 +1,7 @@
 //! The collector's place in the VM: when it runs, what its roots are, and what follows from a collection.
 
 pub mod hprof;
+mod idle;
 mod limits;
 pub mod references;
 mod roots;

@@ -1,9 +1,11 @@
 //! Hands the references that the collector has cleared to the library's reference handler.
 
+use std::time::Duration;
+
 use carafe_heap::{Ref, ShapeKind};
 use parking_lot::{Condvar, Mutex};
 
-use super::heap;
+use super::{heap, idle};
 use crate::meta::Loader;
 use crate::runtime::{Result, call_static};
 use crate::thread::Thread;
@@ -50,6 +52,8 @@ pub(super) fn after_collection() {
             phantoms |= reference.shape().kind == ShapeKind::Phantom;
         }
     });
+    // The reference handler also watches for idleness.
+    any |= idle::begin_watch();
     let needs = [(any, Service::ReferenceHandler), (finals, Service::Finalizer), (phantoms, Service::CommonCleaner)];
     needs.into_iter().filter(|&(is_needed, _)| is_needed).for_each(|(_, service)| service.rouse());
     if any {
@@ -66,9 +70,11 @@ pub fn has_pending() -> bool {
 /// `Reference.waitForReferencePendingList`.
 pub fn wait_for_pending(thread: &mut Thread) {
     while !has_pending() {
+        let timeout = idle::shrink_if_idle(thread);
         thread.blocking(|| {
-            let mut is_announced = IS_ANNOUNCED.lock();
-            ANNOUNCED.wait_while(&mut is_announced, |is_announced| !std::mem::take(is_announced));
+            let (mut is_announced, is_quiet) =
+                (IS_ANNOUNCED.lock(), |is_announced: &mut bool| !std::mem::take(is_announced));
+            ANNOUNCED.wait_while_for(&mut is_announced, is_quiet, timeout.unwrap_or(Duration::MAX));
         });
     }
 }

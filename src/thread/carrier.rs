@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicI32, AtomicPtr, AtomicU32, AtomicU64, 
 use carafe_heap::{Ref, Visit};
 use parking_lot::Mutex;
 
-use super::futex::Permit;
+use super::permit::Permit;
 use super::{Delays, Thread};
 use crate::offset;
 

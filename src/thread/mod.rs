@@ -15,6 +15,7 @@ pub mod lifecycle;
 mod locks;
 pub mod monitor;
 pub mod parking;
+mod permit;
 mod queues;
 mod report;
 mod safepoint;
@@ -26,7 +27,8 @@ mod stacks;
 pub mod unmounted;
 
 use std::cell::Cell;
-use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
+// The protocols take their atomics from here, so that `tests/models` can give them others.
+use std::sync::atomic::{self, AtomicU32, AtomicUsize, Ordering};
 
 use carafe_heap::object::status;
 use carafe_heap::{Mutator, Ref, Scope, Visit};

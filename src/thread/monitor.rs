@@ -4,8 +4,8 @@
 //! Another bit tells the owner to wake a queued thread when it unlocks. Waking clears that bit, and the woken thread
 //! sets it again if others are left, so a busy monitor's owner keeps to the fast path while one successor gets going.
 
+use super::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::time::Duration;
 
 use carafe_heap::Ref;

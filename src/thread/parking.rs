@@ -5,7 +5,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use carafe_heap::Ref;
 
-use super::futex::Permit;
+use super::permit::Permit;
 use super::{Carrier, Status, Thread, services};
 use crate::runtime::Result;
 use crate::{offset, throw};

@@ -1,9 +1,9 @@
 //! The queues of the monitors that threads are waiting for or on. A monitor with no such thread has no queue, so
 //! nothing ever has to be deflated.
 
+use super::atomic::{AtomicU8, AtomicU32, Ordering};
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU8, AtomicU32, Ordering};
 
 use carafe_heap::{Ref, Visit};
 use hashbrown::HashTable;

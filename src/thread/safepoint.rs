@@ -2,13 +2,14 @@
 //!
 //! A carrier that is not running is at a safepoint already. The others are asked through their poll word.
 
-use std::sync::atomic::{AtomicU32, Ordering};
+use super::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
 use parking_lot::{Mutex, MutexGuard};
 
 use super::carrier::CARRIERS;
-use super::futex::{self, Permit};
+use super::futex;
+use super::permit::Permit;
 use super::{Carrier, Thread};
 use crate::log;
 use crate::runtime::Result;

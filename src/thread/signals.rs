@@ -9,7 +9,8 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
 use carafe_heap::map;
 
-use super::futex::{self, Permit};
+use super::futex;
+use super::permit::Permit;
 use super::{Thread, lifecycle};
 use crate::runtime::{Result, call_static, exceptions};
 use crate::vm::vm;

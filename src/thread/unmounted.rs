@@ -11,7 +11,7 @@ use carafe_classfile::Kind;
 use carafe_heap::{Ref, Visit};
 use parking_lot::Mutex;
 
-use super::futex::Permit;
+use super::permit::Permit;
 use super::{Status, Thread, continuation, parking};
 use crate::offset;
 use crate::runtime::objects;

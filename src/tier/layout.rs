@@ -67,6 +67,7 @@ pub static LAYOUT: Layout = Layout {
         vtable: Class::VTABLE_OFFSET as i32,
     },
     object: ObjectLayout {
+        overrun: mutator::OVERRUN as u32,
         barrier_bit: status::BARRIER,
         locked_bit: status::THIN,
         queued_bit: status::INFLATED,

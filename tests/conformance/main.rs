@@ -240,6 +240,7 @@ cases! {
         IdleLoops
         InlinedExceptions
         Materialisation
+        MemorySegments
         OsrEntry
         RangeChecks
         StackOverflow

@@ -243,6 +243,13 @@ impl Writer {
         };
         let body = self.fill(&body, depth);
         self.loops -= 1;
-        format!("for (int {head}) {{ {body} }}")
+        let counter = format!("k{}", self.loops);
+        if head.contains("MAX_VALUE") || self.rng.u8(..4) > 0 {
+            return format!("for (int {head}) {{ {body} }}");
+        }
+        format!(
+            "for (long {}) {{ int {counter} = (int) w{counter}; {body} }}",
+            head.replace(&counter, &format!("w{counter}"))
+        )
     }
 }

@@ -54,7 +54,8 @@ impl Run {
 fn the_map_and_the_dump_name_each_frame_of_the_chain() {
     let run = Run::new();
     let named = run.frames.iter().filter_map(|pc| run.map.iter().rfind(|entry| entry.0.contains(pc)));
-    let java: Vec<_> = named.filter(|entry| entry.1.starts_with("Machine::")).collect();
+    let java: Vec<_> =
+        named.filter(|entry| entry.1.starts_with("Machine::") && !entry.1.contains("returnAddresses")).collect();
     let names: Vec<_> = java.iter().map(|entry| &entry.1).collect();
     assert_eq!(names, ["Machine::inner [full]", "Machine::outer [full]", "Machine::main [interpreted]"]);
     let code = run.code();

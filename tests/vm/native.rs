@@ -27,7 +27,7 @@ fn library_by(compiler: &str) -> PathBuf {
 
 #[test]
 fn jni_and_foreign_calls_agree_with_hotspot() {
-    for mode in ["-Xmixed", "-Xint", "-Xcomp"] {
+    for mode in ["-Xbatch", "-Xint", "-Xcomp"] {
         let output = same_as_hotspot(|vm| {
             let is_ours = vm.get_program() == *support::CARAFE;
             let (mode, library) = if is_ours { (mode, library()) } else { ("-Xmixed", library_by("cc")) };
@@ -38,6 +38,14 @@ fn jni_and_foreign_calls_agree_with_hotspot() {
         });
         assert!(output.succeeds().has_line(&["references true, locks true"]));
     }
+}
+
+#[test]
+fn a_hot_native_gets_a_wrapper() {
+    let mut vm = carafe();
+    vm.args(["-Xbatch", "-XX:+PrintCompilation", "--enable-native-access=ALL-UNNAMED", "-cp"]).arg(program("Natives"));
+    let output = run(vm.arg("Natives").arg(library())).succeeds();
+    assert!(["Natives::sum", "Natives::same", "::linkToNative"].iter().all(|name| output.has_line(&[name, "of code"])));
 }
 
 #[test]

@@ -2,7 +2,10 @@ import java.lang.invoke.*;
 import java.lang.reflect.*;
 import java.util.function.IntUnaryOperator;
 
-/** Reflection, proxies and method handles, on targets that are not constants. */
+/**
+ * Reflection, proxies and method handles, on targets that are not constants. The target changes every 64 calls: whether
+ * a processor predicts two that alternate depends on where the code happens to lie, and changes the time threefold.
+ */
 final class DynamicCalls {
     int field;
 
@@ -27,7 +30,7 @@ final class DynamicCalls {
         Corners.add("reflect-invoke", 50_000, size -> {
             Method[] methods = {self.getDeclaredMethod("plus", int.class), self.getDeclaredMethod("times", int.class)};
             long sum = 0;
-            for (int i = 0; i < size; i++) sum += (Integer) methods[i & 1].invoke(null, i);
+            for (int i = 0; i < size; i++) sum += (Integer) methods[i >> 6 & 1].invoke(null, i);
             return sum;
         });
         Corners.add("reflect-construct-field", 50_000, size -> {
@@ -64,7 +67,7 @@ final class DynamicCalls {
                 handles[1] = MethodHandles.filterReturnValue(handles[0], find(self, "times"));
             }
             long sum = 0;
-            for (int i = 0; i < size; i++) sum += (int) handles[i & 1].invokeExact(i) + (long) handles[0].invoke(i);
+            for (int i = 0; i < size; i++) sum += (int) handles[i >> 6 & 1].invokeExact(i) + (long) handles[0].invoke(i);
             return sum;
         });
     }

@@ -1,7 +1,7 @@
 //! The meaning of each instruction (JVMS 6.5).
 
 use carafe_classfile::Kind;
-use carafe_classfile::bytecode::{self, BinaryOp, Instruction, Switch};
+use carafe_classfile::bytecode::{self, BinaryOp, Instruction};
 
 use super::{Builder, Step, Stop};
 use crate::Bailout;
@@ -10,7 +10,7 @@ use crate::runtime::{Helper, Routine};
 use crate::tables::Reason;
 
 /// A branch that was reached this often, and never taken, is left out.
-const CONVINCING: u32 = 30;
+pub const CONVINCING: u32 = 30;
 
 impl Builder<'_> {
     pub(super) fn instruction(&mut self, instruction: Instruction<'_>) -> Step {
@@ -201,7 +201,7 @@ impl Builder<'_> {
     }
 
     /// The first profile cell of the current instruction, and the counts in the `edges` cells from there.
-    fn edge_counts(&self, edges: u32) -> Option<Vec<u32>> {
+    pub(super) fn edge_counts(&self, edges: u32) -> Option<Vec<u32>> {
         let profile = self.profile_to_read()?;
         let first = profile.site(self.scope().at.bci)?;
         Some((0..edges).map(|edge| profile.count(first + edge)).collect::<Vec<_>>())
@@ -209,7 +209,7 @@ impl Builder<'_> {
     }
 
     /// Lets the profile correct the guess of how often the current block runs, which is crude in a loop.
-    fn observe_frequency(&mut self, reached: f32) {
+    pub(super) fn observe_frequency(&mut self, reached: f32) {
         let scope = self.scope();
         if let (Some(profile), false) = (self.profile_to_read(), scope.headers.is_empty()) {
             let frequency = scope.frequency * reached / profile.invocations().max(1) as f32;
@@ -217,7 +217,7 @@ impl Builder<'_> {
         }
     }
 
-    fn count_edge(&mut self, edge: u32) {
+    pub(super) fn count_edge(&mut self, edge: u32) {
         if let Some(first) = self.profile_to_write().and_then(|profile| profile.site(self.scope().at.bci)) {
             self.count(first + edge);
         }
@@ -247,40 +247,6 @@ impl Builder<'_> {
                 let outcome = self.goto(targets[edge]);
                 self.collect(outcome, &mut Vec::new())?;
             }
-        }
-        Err(Stop::Dead)
-    }
-
-    fn switch(&mut self, switch: Switch<'_>) -> Step {
-        let key = self.pop();
-        if let Some(bits) = self.graph.bits(key) {
-            return self
-                .goto(switch.cases().find(|case| i64::from(case.0) == bits).map_or(switch.default, |case| case.1));
-        }
-        // Each distinct target is one successor, and counts in the cell of the same number. The default is the last.
-        let mut targets: Vec<u32> = switch.cases().map(|case| case.1).filter(|&to| to != switch.default).collect();
-        targets.sort_unstable();
-        targets.dedup();
-        let mut keys: Vec<_> =
-            switch.cases().filter_map(|(key, to)| Some((key, targets.binary_search(&to).ok()? as u32))).collect();
-        keys.sort_unstable();
-        targets.push(switch.default);
-
-        let counts = self.edge_counts(targets.len() as u32);
-        let total = counts.as_ref().map(|counts| counts.iter().map(|&count| count as f32).sum::<f32>());
-        total.inspect(|&total| self.observe_frequency(total));
-        let prunes = total.is_some_and(|total| total >= (CONVINCING * 8) as f32) && self.may_guess(Reason::Unreached);
-        self.graph.switches.push(keys);
-        self.emit(Op::Switch(self.graph.switches.len() as u32 - 1), Ty::Void, &[key]);
-        let share = |edge: usize| counts.as_ref().zip(total).map(|(counts, total)| counts[edge] as f32 / total);
-        let even = 1.0 / targets.len() as f32;
-        let paths: Vec<_> = (0..targets.len()).map(|edge| self.successor(share(edge).unwrap_or(even))).collect();
-        for (edge, path) in paths.into_iter().enumerate() {
-            self.path = path;
-            self.count_edge(edge as u32);
-            let unseen = prunes && share(edge) == Some(0.0);
-            let outcome = if unseen { Err(self.exit(Reason::Unreached)) } else { self.goto(targets[edge]) };
-            self.collect(outcome, &mut Vec::new())?;
         }
         Err(Stop::Dead)
     }

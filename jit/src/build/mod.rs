@@ -14,6 +14,7 @@ mod memory;
 mod path;
 mod premises;
 mod strings;
+mod switches;
 mod threading;
 mod unsafe_access;
 

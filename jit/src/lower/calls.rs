@@ -3,12 +3,14 @@
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I8, I32, I64};
 use cranelift_codegen::ir::{self as clif, BlockArg, BlockCall, ExceptionTableData, ExceptionTableItem, InstBuilder};
+
 use cranelift_codegen::isa::CallConv;
 use smallvec::SmallVec;
 
 use super::emit::{TRUSTED, convention};
 use super::references::{always_calls, is_cold};
 use super::{Lowerer, Residence, machine_type, passed_type};
+use crate::arch::JAVA_CALLS;
 use crate::ir::{Op, StateId, Ty, Value};
 use crate::runtime::{Fast, Helper, REGISTER_ARGUMENTS, Stub};
 use crate::tables::{Catch, Detail, Exit, FrameState, Location, Position, Reason, RemovedObject};
@@ -141,11 +143,10 @@ impl Lowerer<'_> {
             self.e.leave_if(is_ready, false, slow);
             (Helper::Initialize, None)
         } else {
-            let size = self.allocation_size(value, class, length, slow);
-            let word = self.e.int(class.0);
+            let (contents, word) = (self.contents(value, class, length, slow), self.e.long(class.0));
             (
                 if length.is_some() { Helper::NewArray } else { Helper::New },
-                Some(self.e.allocate(word, size, length, slow)),
+                Some(self.e.allocate(word, contents, length, slow)),
             )
         };
         let result = object.map(|_| self.e.builder.append_block_param(done, I64));
@@ -179,23 +180,6 @@ impl Lowerer<'_> {
         self.e.jump(done, &[]);
         self.e.enter(done);
         None
-    }
-
-    fn allocation_size(
-        &mut self,
-        value: Value,
-        class: ClassId,
-        length: Option<clif::Value>,
-        slow: clif::Block,
-    ) -> clif::Value {
-        let info = self.vm.class(class);
-        let (Some(length), Some(component)) = (length, info.component) else { return self.e.long(info.size) };
-        let shift = self.vm.class(component).kind.bytes().ilog2();
-        if let Some(length @ 0..=4096) = self.graph.bits(self.graph[value].args[0]) {
-            return self.e.long((info.size + ((length as u32) << shift)).next_multiple_of(8));
-        }
-        let (base, shift) = (self.e.long(info.size), self.e.int(shift));
-        self.e.array_size(base, length, shift, slow)
     }
 
     /// The safepoint of a back edge. Code that counts gets there often enough by exhausting its counter.
@@ -288,7 +272,12 @@ impl Lowerer<'_> {
         args: &[clif::Value],
         ty: Option<clif::Type>,
     ) -> Option<clif::Value> {
-        let convention = if let Callee::Stub(stub) = callee { convention(stub) } else { CallConv::Tail };
+        let convention = match callee {
+            // Only this convention passes an exception, and with a handler it preserves no register either.
+            _ if self.handler.is_some() => CallConv::Tail,
+            Callee::Entry(_) | Callee::Stub(Stub::Fast(Fast::Interface)) => JAVA_CALLS,
+            Callee::Stub(stub) => convention(stub),
+        };
         let signature = self.e.signature_for(convention, args, ty);
         let edges = self.handler.take().map(|handler| self.exception_table(handler, signature, ty));
         self.e.builder.set_srcloc(self.sites.call(at, detail));

@@ -16,9 +16,7 @@ use crate::runtime::{Fast, Layout, ObjectLayout, Routine, Stub};
 /// An access that can't fault. It may be unaligned, and is never moved.
 pub const TRUSTED: MemFlagsData = MemFlagsData::new().with_notrap();
 /// The trap after a call that never returns. The codes below it mark null checks.
-pub const UNREACHABLE: u8 = 250;
-/// The longest array that is allocated without the VM.
-const SHORT_ARRAY: i64 = 1 << 20;
+pub const UNREACHABLE: u8 = 249;
 
 type Shape = (CallConv, SmallVec<[Type; 6]>, Option<Type>);
 
@@ -228,33 +226,6 @@ impl<'a> Emitter<'a> {
         if !arch::IS_STRONGLY_ORDERED {
             self.ins().fence();
         }
-    }
-
-    /// Takes `size` bytes from the allocation buffer for an object with the word `class`, or goes to `slow`.
-    pub fn allocate(&mut self, class: Value, size: Value, length: Option<Value>, slow: Block) -> Value {
-        let thread = self.thread();
-        let object = self.load(I64, thread, self.layout.thread.top);
-        let top = self.ins().iadd(object, size);
-        let end = self.load(I64, thread, self.layout.thread.end);
-        self.leave_if_compare(IntCC::UnsignedGreaterThan, top, end, slow);
-        self.store(top, thread, self.layout.thread.top);
-        self.store(class, object, 0);
-        if let Some(length) = length {
-            self.store(length, object, ObjectLayout::LENGTH);
-        }
-        self.publish();
-        object
-    }
-
-    /// The size of an array, or a jump to `slow` if it is negative or long.
-    pub fn array_size(&mut self, base: Value, length: Value, shift: Value, slow: Block) -> Value {
-        let is_long = self.ins().icmp_imm_u(IntCC::UnsignedGreaterThan, length, SHORT_ARRAY);
-        self.leave_if(is_long, true, slow);
-        let length = self.ins().uextend(I64, length);
-        let bytes = self.ins().ishl(length, shift);
-        let size = self.ins().iadd(bytes, base);
-        let size = self.ins().iadd_imm_u(size, 7);
-        self.ins().band_imm_s(size, -8)
     }
 
     /// Goes on with the cell of `interface` in the table of `class`, or goes to `missing`.

@@ -1,5 +1,6 @@
 //! Lowers the SSA form to Cranelift IR.
 
+mod allocation;
 mod arithmetic;
 mod calls;
 mod conditions;
@@ -14,13 +15,15 @@ mod stubs;
 use carafe_classfile::Kind;
 use cranelift_codegen::ir::types::{F32, F64, I32, I64};
 use cranelift_codegen::ir::{self as clif, Function, InstBuilder, StackSlotData, StackSlotKind};
-use cranelift_codegen::isa::{CallConv, TargetFrontendConfig};
+use cranelift_codegen::isa::TargetFrontendConfig;
 use cranelift_entity::SecondaryMap;
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext, Switch, Variable};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+pub use self::allocation::PREFETCH;
 use self::emit::Emitter;
+
 pub use self::native::wrapper;
 use self::references::Plan;
 use self::sites::Sites;
@@ -30,7 +33,7 @@ use crate::ir::{Block, Cfg, Graph, Op, StateId, Ty, Value};
 use crate::runtime::{ObjectLayout, REGISTER_ARGUMENTS};
 use crate::tables::{Position, Reason};
 use crate::vm::Placement;
-use crate::{Budget, Request, Vm};
+use crate::{Budget, Request, Vm, arch};
 
 /// What is known at a point of the code.
 #[derive(Clone)]
@@ -109,7 +112,7 @@ pub fn method(
         (std::iter::once(I64).chain(passed).collect(), passed_type(Ty::of(info.result)));
 
     let mut e = Emitter::new(FunctionBuilder::new(function, scratch), vm.layout());
-    let parameters = e.begin(emit::signature(CallConv::Tail, &params, result));
+    let parameters = e.begin(emit::signature(arch::JAVA_CALLS, &params, result));
     let area =
         e.builder.create_sized_stack_slot(StackSlotData::new(StackSlotKind::ExplicitSlot, plan.slot_count * 8, 3));
     let mut lowerer = Lowerer {

@@ -6,6 +6,7 @@ use cranelift_codegen::ir::{AtomicRmwOp, Block, Function, InstBuilder, Value};
 use cranelift_codegen::isa::{CallConv, TargetFrontendConfig};
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 
+use super::allocation::Contents;
 use super::emit::{Emitter, TRUSTED, convention, signature};
 use crate::profile::{NULLS, OTHER_TYPES, TYPE_ROWS};
 use crate::runtime::{Fast, Helper, Layout, ObjectLayout, REGISTER_ARGUMENTS, Routine, Stub};
@@ -101,8 +102,7 @@ impl Emitter<'_> {
             let shift = self.load(I8, class, self.layout.class.element_shift);
             size = self.array_size(size, count, shift, slow);
         }
-        let word = self.ins().ireduce(I32, class);
-        let object = self.allocate(word, size, count, slow);
+        let object = self.allocate(class, Contents::Sized(size), count, slow);
         self.ins().return_(&[object]);
         self.enter(slow);
         let helper = if length.is_some() { Helper::NewArray } else { Helper::New };

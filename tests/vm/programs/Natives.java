@@ -40,6 +40,7 @@ public class Natives {
     static native boolean locks(Object lock);
     static native Object reflected(java.lang.reflect.Method method);
     static native int registered();
+    static native Object same(Object textOrNull);
     static native void crash(long address);
     static native void missing(int[] values);
 
@@ -48,6 +49,34 @@ public class Natives {
     }
     static MemorySegment spread(long a, long b, long c, long d, long e, long f, long g, long h, int i, float j) {
         return Arena.ofAuto().allocateFrom(JAVA_LONG, a + b + c + d, e + f + g + h, i, (long) j);
+    }
+
+    /** Calls each native until it has a wrapper, and then some more. */
+    static void hot() throws Throwable {
+        var linker = Linker.nativeLinker();
+        var scale = linker.downcallHandle(linker.defaultLookup().findOrThrow("ldexp"), FunctionDescriptor.of(JAVA_DOUBLE, JAVA_DOUBLE, JAVA_INT));
+        var divide = linker.downcallHandle(linker.defaultLookup().findOrThrow("ldiv"),
+            FunctionDescriptor.of(MemoryLayout.structLayout(JAVA_LONG, JAVA_LONG), JAVA_LONG, JAVA_LONG));
+        Set<String> results = new TreeSet<>();
+        for (int round = 0; round < 400; round++) {
+            if (round == 350) Thread.sleep(200);
+            round(results, scale, divide);
+        }
+        println(results);
+    }
+
+    static void round(Set<String> results, MethodHandle scale, MethodHandle divide) throws Throwable {
+        results.add(callBack("hot"));
+        results.add("" + sum((byte) -1, '\uffff', (short) -3, 4, 5L << 32, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, .5f, 18, 19, 20, 21, 22, 23, 24, .25f));
+        results.add(narrow(0x1ff) + " " + over_loaded(new String[3]) + " " + reverse("abc") + " " + locks(new Object()));
+        results.add(((Natives) new Natives().fields(new Derived())).label + references(new Object()));
+        results.add((double) scale.invokeExact(1.5, 3) + " " + ((MemorySegment) divide.invoke(Arena.ofAuto(), 7L, 2L)).get(JAVA_LONG, 8));
+        try {
+            results.add("" + same(null) + same("same"));
+            same(1);
+        } catch (IllegalStateException e) {
+            results.add(Arrays.stream(e.getStackTrace()).map(StackTraceElement::getMethodName).toList().toString());
+        }
     }
 
     public static void main(String[] args) throws Throwable {
@@ -68,6 +97,7 @@ public class Natives {
         println(buffer(ByteBuffer.allocateDirect(8).put(3, (byte) 9)).get(1));
         println(reflected(Natives.class.getDeclaredMethod("who")));
         fromThread();
+        hot();
         try { missing(null); } catch (UnsatisfiedLinkError e) { println(e.getMessage()); }
         try { System.load(args[0] + ".missing"); } catch (UnsatisfiedLinkError e) { println("no library"); }
 

@@ -183,3 +183,10 @@ JNIEXPORT double upcalls(void *swap, struct large (*spread)(long, long, long, lo
     struct large large = spread(1, 2, 3, 4, 5, 6, 7, 8, -9, 10);
     return swapped.x + 10 * swapped.y + 100 * large.values[0] + 1e4 * large.values[1] + 1e6 * (large.values[2] + large.values[3]);
 }
+
+JNIEXPORT jobject JNICALL Java_Natives_same(JNIEnv *env, jclass self, jobject object) {
+    if (object && !(*env)->IsInstanceOf(env, object, (*env)->FindClass(env, "java/lang/String"))) {
+        (*env)->CallStaticVoidMethod(env, self, (*env)->GetStaticMethodID(env, self, "fail", "()V"));
+    }
+    return object;
+}

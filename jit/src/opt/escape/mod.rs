@@ -99,12 +99,14 @@ pub fn remove_allocations(graph: &mut Graph, vm: &dyn Vm) {
 }
 
 impl Walk<'_> {
-    /// An object that mostly escapes, in several places, is cheaper to make where the program does. In one place, it is
-    /// better made there: its fields are then stored with no barrier.
+    /// An object that mostly escapes is cheaper to make where the program does, unless it has one origin and escapes in
+    /// one place. Then it is better made there, where its fields are stored with no barrier.
     fn pin_escaping(&mut self) {
         let escapes = |object: &&Object| {
             let share = object.materialised / object.frequency.max(f32::MIN_POSITIVE);
-            share > if object.places == 1 { 1.1 } else { 0.9 } || object.places > 3 && share > 0.3 || object.places > 8
+            share > if object.places == 1 && object.origins.len() == 1 { 1.1 } else { 0.9 }
+                || object.places > 3 && share > 0.3
+                || object.places > 8
         };
         self.lessons.pinned.extend(self.objects.values().filter(escapes).flat_map(|object| &object.origins));
     }

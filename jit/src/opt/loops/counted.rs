@@ -24,7 +24,7 @@ pub struct Counted {
 /// `value` as another plus a constant.
 fn split_constant(graph: &Graph, value: Value) -> (Value, i64) {
     let args = &graph[value].args;
-    let constant = |sign: i64| Some((args[0], sign * graph.bits(args[1])?));
+    let constant = |sign: i64| Some((args[0], sign * i64::from(i32::try_from(graph.bits(args[1])?).ok()?)));
     let split = match graph[value].op {
         Op::Binary(Binary::Add) => constant(1),
         Op::Binary(Binary::Sub) => constant(-1),
@@ -38,7 +38,7 @@ fn split_constant(graph: &Graph, value: Value) -> (Value, i64) {
 
 impl Counted {
     pub(super) fn of(nest: &Nest) -> Option<Counted> {
-        nest.blocks.iter().find_map(|&block| Counted::tested_in(nest, block))
+        nest.blocks.iter().find_map(|&block| Counted::tested_in(nest, block, Ty::Int))
     }
 
     /// Whether it goes on while `counter < limit`, and counts by ones.
@@ -51,12 +51,12 @@ impl Counted {
         (self.step.abs(), self.ahead, self.is_strict) != (1, 0, true)
     }
 
-    fn tested_in(nest: &Nest, block: Block) -> Option<Counted> {
+    fn tested_in(nest: &Nest, block: Block, ty: Ty) -> Option<Counted> {
         let graph = &*nest.graph;
         let (index, condition) = (nest.cfg.headed_by(nest.header)?, graph.condition(graph.terminator(block))?);
         let stays = [0, 1].map(|edge| nest.cfg.is_in_loop(graph[block].succs[edge], index));
         let Condition { test, a, b } = condition.negate_if(stays[1]);
-        if stays[0] == stays[1] || test.check != Check::Less || graph[a].ty != Ty::Int {
+        if stays[0] == stays[1] || test.check != Check::Less || graph[a].ty != ty {
             return None;
         }
         let (tested, limit) = if nest.is_invariant(b) { (a, b) } else { (b, a) };
@@ -83,6 +83,34 @@ impl Counted {
 }
 
 impl Nest<'_> {
+    /// Has a loop count with an `int` in place of a `long`, behind a check that its start and its limit are small.
+    pub(super) fn narrow_counter(&mut self) {
+        let found = self.blocks.iter().find_map(|&block| Counted::tested_in(self, block, Ty::Long));
+        let Some(counted) = found.filter(|_| self.may_guess(Reason::Range) && self.trips() >= 3.0) else { return };
+        let [start, limit] = [counted.start, counted.limit].map(|value| {
+            let (raised, range) = (self.binary_with(Binary::Add, value, 1 << 30), self.graph.long(1_i64 << 31));
+            self.guess(Condition::new(Check::Below, raised, range), Reason::Range);
+            self.compute(Op::Unary(Unary::Convert), Ty::Int, &[value])
+        });
+        let (counter, block) = (self.graph.phi(self.header, Ty::Int, &[]), self.graph[counted.body].preds[0]);
+        let advance = |nest: &mut Self, block, by| {
+            let sum = nest.advance(block, counter, by);
+            nest.inside.extend(&[counter, sum]);
+            sum
+        };
+        for pred in self.graph[self.header].preds.clone() {
+            let value = if pred == self.preheader { start } else { advance(self, pred, counted.step) };
+            self.graph[counter].args.push(value);
+        }
+        let (branch, tested) = (self.graph.terminator(block), advance(self, block, counted.ahead));
+        let narrow = |operand| if operand == counted.limit { limit } else { tested };
+        self.graph[branch].args = self.graph[branch].args.iter().copied().map(narrow).collect();
+        self.graph[self.header].phis.retain(|&phi| phi != counted.counter);
+        self.graph[self.header].nodes.insert(0, counted.counter);
+        (self.graph[counted.counter].op, self.graph[counted.counter].args) =
+            (Op::Unary(Unary::Convert), [counter][..].into());
+    }
+
     /// Turns `counter != limit`, as iterators have it, into `counter < limit` behind a check that it starts no higher.
     pub(super) fn order_exit_test(&mut self) {
         let branch = self.graph.terminator(self.header);
@@ -90,7 +118,7 @@ impl Nest<'_> {
         let (counter, limit) =
             if self.is_invariant(original.b) { (original.a, original.b) } else { (original.b, original.a) };
         self.graph.set_condition(branch, Condition::new(Check::Less, counter, limit).negate_if(!original.test.negated));
-        let counted = Counted::tested_in(self, self.header).filter(Counted::is_usual);
+        let counted = Counted::tested_in(self, self.header, Ty::Int).filter(Counted::is_usual);
         match counted.filter(|_| self.may_guess(Reason::Range)) {
             Some(counted) => self.guess(!Condition::new(Check::Less, limit, counted.start), Reason::Range),
             None => self.graph.set_condition(branch, original),
@@ -127,8 +155,12 @@ impl Nest<'_> {
             return Some(if value == counted.counter { (1, self.graph.int(0)) } else { (0, value) });
         }
         let Node { op, ty, args, .. } = self.graph[value].clone();
-        if (op, ty) == (Op::Unary(Unary::Convert), Ty::Long) && args[0] == counted.counter {
-            return Some((1, self.graph.long(0)));
+        let is_widened = |it: Value| {
+            (self.graph[it].op, self.graph[it].ty) == (Op::Unary(Unary::Convert), Ty::Long)
+                && self.graph[it].args[0] == counted.counter
+        };
+        if is_widened(value) || (op, ty) == (Op::Unary(Unary::Convert), Ty::Int) && is_widened(args[0]) {
+            return Some((1, self.graph.constant(ty, 0)));
         }
         let Op::Binary(op) = op else { return None };
         let [a, b] = [0, 1].map(|index| self.linear_within(counted, args[index], depth.checked_sub(1)?));

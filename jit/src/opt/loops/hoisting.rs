@@ -3,7 +3,6 @@
 //! A check that moves leaves with the frame state ahead of the loop, so it may fail early but never wrongly.
 
 use carafe_classfile::Kind;
-use cranelift_entity::EntityRef;
 
 use super::Nest;
 use crate::ir::*;
@@ -77,7 +76,7 @@ impl Nest<'_> {
         };
         if moves {
             self.graph.append(self.preheader, value);
-            self.inside.remove(value.index());
+            self.inside.remove(&value);
         }
         moves
     }

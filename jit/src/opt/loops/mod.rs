@@ -6,11 +6,11 @@ mod removal;
 mod unrolling;
 mod vectors;
 
-use cranelift_entity::EntityRef;
+use rustc_hash::FxHashSet;
 
 use self::counted::Counted;
 use crate::Vm;
-use crate::bits::Bits;
+
 use crate::ir::*;
 use crate::tables::Reason;
 
@@ -26,16 +26,20 @@ struct Nest<'a> {
     /// The [`Op::LoopEntry`], if the loop may rely on checks made ahead of it.
     entry: Option<Value>,
     /// The values that are defined in the loop.
-    inside: Bits,
+    inside: FxHashSet<Value>,
 }
 
 /// Shows `pass` each loop, the inner ones first.
 fn for_each_loop(graph: &mut Graph, vm: &dyn Vm, mut pass: impl FnMut(&mut Nest, &Loop)) {
     let cfg = Cfg::of(graph);
     for each in cfg.loops.iter().rev().filter(|_| !cfg.is_irreducible) {
-        let (preheader, mut inside) = (cfg.dominator(each.header), Bits::new(graph.nodes.len()));
-        let values = each.blocks.iter().flat_map(|&block| graph[block].phis.iter().chain(&graph[block].nodes));
-        values.for_each(|value| _ = inside.insert(value.index()));
+        let preheader = cfg.dominator(each.header);
+        let inside = each
+            .blocks
+            .iter()
+            .flat_map(|&block| graph[block].phis.iter().chain(&graph[block].nodes))
+            .copied()
+            .collect();
         let place = graph[preheader].nodes.len().checked_sub(2);
         let place = place.filter(|&place| graph[graph[preheader].nodes[place]].op == Op::LoopEntry);
         let entry = place.map(|place| graph[preheader].nodes.remove(place));
@@ -64,6 +68,7 @@ pub fn remove_idle_loops(graph: &mut Graph, vm: &dyn Vm) {
 pub fn hoist(graph: &mut Graph, vm: &dyn Vm) {
     for_each_loop(graph, vm, |nest, each| {
         nest.hoist_invariants();
+        nest.narrow_counter();
         nest.order_exit_test();
         if let Some(counted) = Counted::of(nest) {
             nest.remove_range_checks(&counted);
@@ -85,7 +90,7 @@ pub fn unroll(graph: &mut Graph, vm: &dyn Vm) {
 
 impl Nest<'_> {
     fn is_invariant(&self, value: Value) -> bool {
-        !self.inside.contains(value.index())
+        !self.inside.contains(&value)
     }
 
     /// How many times the header runs for each entry to the loop.

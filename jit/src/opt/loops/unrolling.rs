@@ -39,7 +39,7 @@ impl Nest<'_> {
                     let copy = nest.copy(body, node, copies);
                     // The first round's index is in range, so the others are that one plus a displacement.
                     if let (Some(step), Op::Load(access) | Op::Store(access)) = (step, &mut nest.graph[copy].op) {
-                        access.offset += (round * step) as i32 * access.kind.bytes() as i32;
+                        access.offset += (round * step) as i32;
                         nest.graph[copy].args[1] = *first_indices.entry(node).or_insert(nest.graph[copy].args[1]);
                     }
                 }
@@ -53,11 +53,18 @@ impl Nest<'_> {
         self.set_entering(&leaving);
     }
 
-    /// If the node accesses an element: how far its index moves in each iteration.
+    /// If the node accesses memory at an index: by how many bytes that moves in each iteration.
     fn element_step(&mut self, counted: &Counted, node: Value) -> Option<i64> {
-        let (Op::Load(access) | Op::Store(access)) = self.graph[node].op else { return None };
-        let Place::Elements(_) = access.place else { return None };
-        Some(self.linear(counted, self.graph[node].args[1])?.0 * counted.step).filter(|step| step.abs() < 1 << 16)
+        let Node { op, ref args, .. } = self.graph[node];
+        let (access, index) = (op.access()?, *args.get(1)?);
+        let unit = match access.place {
+            Place::Elements(_) => access.kind.bytes().into(),
+            Place::Any | Place::Native | Place::Arrays if args.len() == 2 + usize::from(op.written().is_some()) => {
+                Some(1).filter(|_| self.graph[index].ty == Ty::Long && self.is_invariant(args[0]))?
+            }
+            _ => return None,
+        };
+        Some(self.linear(counted, index)?.0 * counted.step * unit).filter(|step| step.abs() < 1 << 18)
     }
 
     pub(super) fn advance(&mut self, block: Block, counter: Value, by: i64) -> Value {

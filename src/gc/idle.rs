@@ -1,0 +1,55 @@
+//! Gives memory back once the program has all but stopped allocating.
+
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use carafe_heap::{CollectionKind, Goal};
+use parking_lot::Mutex;
+
+use super::{collect_in_turn, heap};
+use crate::thread::{Thread, Turn};
+
+/// A program that allocates fewer bytes than this in a period is idle. A heap that has grown by fewer is left alone.
+const LITTLE: usize = 32 << 20;
+const PERIOD: Duration = Duration::from_secs(10);
+
+/// While the heap is watched: when the period ends, and how much had been allocated at its start.
+static WATCH: Mutex<Option<(Instant, u64)>> = Mutex::new(None);
+/// The heap's size when it last shrank.
+static SETTLED: AtomicUsize = AtomicUsize::new(0);
+
+fn new_period() -> Option<(Instant, u64)> {
+    Some((Instant::now() + PERIOD, heap().allocated()))
+}
+
+/// Tells whether the heap has now grown enough to be worth watching. If so, [`shrink_if_idle`] is due.
+pub(super) fn begin_watch() -> bool {
+    let (committed, mut watch) = (heap().usage().committed, WATCH.lock());
+    let least = SETTLED.fetch_min(committed, Relaxed).max(heap().limits().initial_size) + LITTLE;
+    let begins = watch.is_none() && committed > least;
+    if begins {
+        *watch = new_period();
+    }
+    begins
+}
+
+/// Shrinks the heap if an idle period has ended, and tells when to come again.
+pub(super) fn shrink_if_idle(thread: &mut Thread) -> Option<Duration> {
+    let (end, allocated) = (*WATCH.lock())?;
+    if let Some(rest) = end.checked_duration_since(Instant::now()) {
+        return Some(rest);
+    } else if heap().allocated() - allocated < LITTLE as u64 {
+        let mut turn = Turn::take(thread);
+        let collection = collect_in_turn(thread, &mut turn, Goal::Shrink, "Idle")?;
+        // SAFETY: the call has no preconditions.
+        unsafe { libc::malloc_trim(0) };
+        if collection.kind != CollectionKind::ConcurrentStart {
+            SETTLED.store(collection.after.committed, Relaxed);
+            *WATCH.lock() = None;
+            return None;
+        }
+    }
+    *WATCH.lock() = new_period();
+    Some(PERIOD)
+}
