@@ -23,13 +23,25 @@ pub fn define(thread: &mut Thread, name: Option<Text>, loader: Local, bytes: *co
     let bytes = if size > 0 { unsafe { std::slice::from_raw_parts(bytes, size as usize) } } else { &[] };
     let bytes = runtime::objects::new_primitive_array(thread, carafe_classfile::Kind::Byte, bytes)?;
     let name = name.map_or(Ok(Local::NULL), |name| strings::from_modified_utf8(thread, name))?;
+    define_class(thread, loader, name, bytes, [0, size], Local::NULL)
+}
+
+/// `Unsafe.defineClass`, for the bytes from `start` on.
+pub fn define_class(
+    thread: &mut Thread,
+    loader: Local,
+    name: Local,
+    bytes: Local,
+    [start, size]: [i32; 2],
+    domain: Local,
+) -> Result<Local> {
     let define = method!(
         thread,
         "java/lang/ClassLoader",
         "defineClass1",
         "(Ljava/lang/ClassLoader;Ljava/lang/String;[BIILjava/security/ProtectionDomain;Ljava/lang/String;)Ljava/lang/Class;"
     )?;
-    Ok(runtime::call_static(thread, define, args![loader, name, bytes, 0, size, Local::NULL, Local::NULL])?.object())
+    Ok(runtime::call_static(thread, define, args![loader, name, bytes, start, size, domain, Local::NULL])?.object())
 }
 
 /// The loader of the native method that is running, or of the class for which a library is being loaded.

@@ -25,6 +25,7 @@ use carafe_jit::CFunction;
 pub use arrays::new_direct_buffer;
 pub use binding::forget_bindings;
 pub use calls::allocate;
+pub use classes::define_class;
 pub use references::{Global, sweep_weak, visit_roots};
 pub use table::Environment;
 

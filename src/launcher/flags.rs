@@ -155,6 +155,15 @@ fn heap(options: &mut Options) -> Result<(), Exit> {
     if heap.maximum.is_some_and(|maximum| maximum < 2 << 20) {
         return Err(Exit::during_initialization("Too small maximum heap"));
     }
+    let largest = carafe_heap::Limits::LARGEST_HEAP as u64;
+    for (flag, size) in [("-Xmx", heap.maximum), ("-Xms", heap.initial)] {
+        if size > Some(largest) {
+            return Err(Exit::during_initialization(format_args!(
+                "{flag} is above the largest heap, {}m",
+                largest >> 20
+            )));
+        }
+    }
     if heap.maximum.is_some() && heap.initial > heap.maximum {
         return Err(Exit::during_initialization("Initial heap size set to a larger value than the maximum heap size"));
     }

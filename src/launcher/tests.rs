@@ -126,6 +126,7 @@ fn bad_options_get_hotspots_message_and_status() {
         ("-XX:+UseEpsilonGC M", "is experimental and must be enabled"),
         ("-Xmx3q M", "Invalid maximum heap size: -Xmx3q"),
         ("-Xms2g -Xmx1g M", "Initial heap size set to a larger value"),
+        ("-Xmx40g M", "-Xmx is above the largest heap"),
         ("-XX:+UseG1GC -XX:+UseSerialGC M", "Multiple garbage collectors selected"),
         ("-XX:AOTMode=create", "AOTConfiguration must be specified"),
         ("-agentlib:jdwp=server=y M", "the agent jdwp"),

@@ -11,9 +11,9 @@ use super::Native;
 use super::system::nothing;
 use crate::boot::static_base;
 use crate::meta::{Class, Field, P};
-use crate::runtime::{self, Local, Result, exceptions, objects, strings};
+use crate::runtime::{Local, Result, exceptions, objects, strings};
 use crate::thread::Thread;
-use crate::{args, class, jni, method, natives, reflect, throw};
+use crate::{class, jni, natives, reflect, throw};
 
 pub const NATIVES: &[Native] = natives! {
     "jdk/internal/misc/Unsafe" {
@@ -272,13 +272,7 @@ fn define_class(
     loader: Local,
     domain: Local,
 ) -> Result<Local> {
-    let define = method!(
-        thread,
-        "java/lang/ClassLoader",
-        "defineClass1",
-        "(Ljava/lang/ClassLoader;Ljava/lang/String;[BIILjava/security/ProtectionDomain;Ljava/lang/String;)Ljava/lang/Class;"
-    )?;
-    Ok(runtime::call_static(thread, define, args![loader, name, bytes, start, size, domain, Local::NULL])?.object())
+    jni::define_class(thread, loader, name, bytes, [start, size], domain)
 }
 
 fn load_average(_: &mut Thread, _: Ref, averages: Ref, count: i32) -> i32 {
