@@ -52,13 +52,20 @@ impl Mutator {
     /// Takes `size` zeroed bytes, a multiple of 8, from the allocation buffer.
     #[inline]
     pub fn try_allocate(&mut self, size: usize) -> Option<usize> {
+        self.try_take(size).inspect(|&start| {
+            memory::fill(Span { start, end: start + OVERRUN }, 0);
+            if size > OVERRUN {
+                memory::fill(Span { start: start + OVERRUN, end: start + size }, 0);
+            }
+        })
+    }
+
+    /// As [`Mutator::try_allocate`], for a caller that writes every byte itself.
+    #[inline]
+    pub fn try_take(&mut self, size: usize) -> Option<usize> {
         let address = self.top;
         (size <= self.end - address).then(|| {
             self.top = address + size;
-            memory::fill(Span { start: address, end: address + OVERRUN }, 0);
-            if size > OVERRUN {
-                memory::fill(Span { start: address + OVERRUN, end: self.top }, 0);
-            }
             address
         })
     }

@@ -62,7 +62,7 @@ pub fn pow(base: f64, exponent: f64) -> f64 {
 
 /// Java's `%`. The general way takes a step for each bit, so whole numbers, which most operands are, are divided as such.
 #[inline]
-pub fn remainder(a: f64, b: f64) -> f64 {
+pub extern "C" fn remainder(a: f64, b: f64) -> f64 {
     let (whole_a, whole_b) = (a as i64, b as i64);
     if a.abs() < b.abs() {
         a
@@ -71,6 +71,12 @@ pub fn remainder(a: f64, b: f64) -> f64 {
     } else {
         a % b
     }
+}
+
+/// A remainder is exact, so widening changes nothing.
+#[inline]
+pub extern "C" fn float_remainder(a: f32, b: f32) -> f32 {
+    remainder(a.into(), b.into()) as f32
 }
 
 /// The sign of a NaN differs from one processor to the next.

@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicU16, Ordering, fence};
 
 use carafe_classfile::Kind;
 use carafe_heap::object::array_base;
+use carafe_routines::math;
 
 use super::calls::{self, Entered};
 use super::instr::{Decoded, Instr, InterfaceCall, Op, Switch};
@@ -237,12 +238,12 @@ pub fn run(thread: &mut Thread, mut frame: *mut Frame, throws: bool) -> Result<u
                     Op::FSub => binary!(f32, -),
                     Op::FMul => binary!(f32, *),
                     Op::FDiv => binary!(f32, /),
-                    Op::FRem => binary!(f32, %),
+                    Op::FRem => binary!(f32, f32, math::float_remainder),
                     Op::DAdd => binary!(f64, +),
                     Op::DSub => binary!(f64, -),
                     Op::DMul => binary!(f64, *),
                     Op::DDiv => binary!(f64, /),
-                    Op::DRem => binary!(f64, %),
+                    Op::DRem => binary!(f64, f64, math::remainder),
                     Op::IAddK => unary!(|a: u32| a.wrapping_add(i.x)),
                     Op::IMulK => unary!(|a: u32| a.wrapping_mul(i.x)),
                     Op::IShlK => unary!(|a: u32| a.wrapping_shl(i.x)),

@@ -20,8 +20,8 @@ pub const fn address(routine: Routine) -> Function {
     Function(match routine {
         Routine::Barrier => barrier as _,
         Routine::IsSubtype => is_subtype as _,
-        Routine::FloatRemainder => float_remainder as _,
-        Routine::DoubleRemainder => double_remainder as _,
+        Routine::FloatRemainder => math::float_remainder as _,
+        Routine::DoubleRemainder => math::remainder as _,
         Routine::ArrayCopy => array_copy as _,
         Routine::Move => arrays::copy as _,
         Routine::Clone => clone as _,
@@ -51,14 +51,6 @@ extern "C" fn enter_vm(thread: &mut Thread) {
 
 extern "C" fn is_subtype(class: usize, target: usize) -> u32 {
     P::<Class>::at(class as u32).is_subtype_of(P::at(target as u32)).into()
-}
-
-extern "C" fn float_remainder(a: f32, b: f32) -> f32 {
-    math::remainder(a.into(), b.into()) as f32
-}
-
-extern "C" fn double_remainder(a: f64, b: f64) -> f64 {
-    math::remainder(a, b)
 }
 
 extern "C" fn nano_time() -> i64 {
@@ -100,8 +92,9 @@ extern "C" fn clone(thread: &mut Thread, original: usize) -> usize {
     let (class, size) = (Class::of(original), original.size());
     let is_plain = class.flags & (ClassFlags::CLONEABLE | ClassFlags::FINALIZABLE) == ClassFlags::CLONEABLE
         && (class.is_array() || class.shape.kind == ShapeKind::Instance);
-    let Some(copy) = is_plain.then(|| thread.mutator.try_allocate(size)).flatten() else { return 0 };
-    Ref::from_address(copy).set(0, class.address());
+    let Some(copy) = is_plain.then(|| thread.mutator.try_take(size)).flatten() else { return 0 };
+    // The status word starts as zero.
+    Ref::from_address(copy).set(0, u64::from(class.address()));
     // SAFETY: the copy is fresh and as large as the original.
     unsafe { ((copy + header) as *mut u8).copy_from_nonoverlapping(original.field(HEADER_SIZE), size - header) };
     std::sync::atomic::fence(std::sync::atomic::Ordering::Release);

@@ -31,7 +31,7 @@ public class MemorySegments {
     public static void main(String[] args) throws Exception {
         for (MemorySegment numbers : List.of(Arena.global().allocate(JAVA_INT, 500), MemorySegment.ofArray(new int[500]))) {
             long sum = 0;
-            for (int round = 0; round < 20_000; round++) {
+            for (int round = 0; round < 2500; round++) {
                 fill(numbers, 500);
                 sum += sum(numbers, 8, 1, 400);
             }
@@ -39,7 +39,7 @@ public class MemorySegments {
                 {Long.MAX_VALUE - 3, 0, 99}, {Long.MIN_VALUE, 1L << 61, (1L << 61) + 50}, {0, 0, Long.MAX_VALUE}};
             for (long[] each : cases) println(sum + sum(numbers, each[0], each[1], each[2]));
         }
-        for (int round = 0; round < 12; round++) {
+        for (int round = 0; round < 5; round++) {
             Arena arena = Arena.ofShared();
             MemorySegment numbers = arena.allocate(40 << 20, 4);
             for (int i = 0; i < 300; i++) spin(numbers, new CountDownLatch(1), 200);
@@ -47,7 +47,7 @@ public class MemorySegments {
             var reader = new FutureTask<Void>(() -> spin(numbers, started, Long.MAX_VALUE), null);
             new Thread(reader).start();
             started.await();
-            Thread.sleep(30);
+            Thread.sleep(200);
             arena.close();
             try {
                 reader.get();

@@ -70,7 +70,9 @@ public class Natives {
         results.add("" + sum((byte) -1, '\uffff', (short) -3, 4, 5L << 32, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, .5f, 18, 19, 20, 21, 22, 23, 24, .25f));
         results.add(narrow(0x1ff) + " " + over_loaded(new String[3]) + " " + reverse("abc") + " " + locks(new Object()));
         results.add(((Natives) new Natives().fields(new Derived())).label + references(new Object()));
-        results.add((double) scale.invokeExact(1.5, 3) + " " + ((MemorySegment) divide.invoke(Arena.ofAuto(), 7L, 2L)).get(JAVA_LONG, 8));
+        for (int i = 0; i < 4; i++) {
+            results.add((double) scale.invokeExact(1.5, i) + " " + ((MemorySegment) divide.invoke(Arena.ofAuto(), 7L, 2L)).get(JAVA_LONG, 8));
+        }
         try {
             results.add("" + same(null) + same("same"));
             same(1);
