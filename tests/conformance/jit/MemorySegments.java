@@ -21,14 +21,27 @@ public class MemorySegments {
     }
 
     /** Reads until the arena is closed. Its memory is unmapped then, so a late read would end the process. */
-    static void spin(MemorySegment numbers, CountDownLatch started, long rounds) {
-        started.countDown();
+    static void spin(MemorySegment numbers, long rounds) {
         for (long i = 0; i < rounds; i++) total += numbers.get(JAVA_INT, (i & 0xfffff) * 4);
     }
 
     static long total;
 
     public static void main(String[] args) throws Exception {
+        for (int round = 0; round < 5; round++) {
+            Arena arena = Arena.ofShared();
+            MemorySegment numbers = arena.allocate(40 << 20, 4);
+            for (int i = 0; i < 300; i++) spin(numbers, 200);
+            var reader = new FutureTask<Void>(() -> spin(numbers, Long.MAX_VALUE), null);
+            new Thread(reader).start();
+            Thread.sleep(200);
+            arena.close();
+            try {
+                reader.get();
+            } catch (ExecutionException e) {
+                println(e.getCause().getClass().getSimpleName());
+            }
+        }
         for (MemorySegment numbers : List.of(Arena.global().allocate(JAVA_INT, 500), MemorySegment.ofArray(new int[500]))) {
             long sum = 0;
             for (int round = 0; round < 2500; round++) {
@@ -38,22 +51,6 @@ public class MemorySegments {
             long[][] cases = {{8, 1, 499}, {8, -3, 9}, {2, 0, 99}, {0, 7, 3}, {-(4L << 32), 1L << 32, (1L << 32) + 90},
                 {Long.MAX_VALUE - 3, 0, 99}, {Long.MIN_VALUE, 1L << 61, (1L << 61) + 50}, {0, 0, Long.MAX_VALUE}};
             for (long[] each : cases) println(sum + sum(numbers, each[0], each[1], each[2]));
-        }
-        for (int round = 0; round < 5; round++) {
-            Arena arena = Arena.ofShared();
-            MemorySegment numbers = arena.allocate(40 << 20, 4);
-            for (int i = 0; i < 300; i++) spin(numbers, new CountDownLatch(1), 200);
-            var started = new CountDownLatch(1);
-            var reader = new FutureTask<Void>(() -> spin(numbers, started, Long.MAX_VALUE), null);
-            new Thread(reader).start();
-            started.await();
-            Thread.sleep(200);
-            arena.close();
-            try {
-                reader.get();
-            } catch (ExecutionException e) {
-                println(e.getCause().getClass().getSimpleName());
-            }
         }
     }
 }
