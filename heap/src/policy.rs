@@ -14,12 +14,14 @@ const MB: usize = 1 << 20;
 pub(crate) const FIRST_NURSERY: usize = 2 * MB;
 /// The old generation is not collected unasked before it has this many bytes.
 const FIRST_THRESHOLD: usize = 32 * MB;
-/// The nursery grows while its collections take more than this share of the time.
+/// The nursery grows while its collections take more than this share of the time, or twice that once it has settled.
 const GROW_ABOVE: f64 = 0.03;
 /// It shrinks while they take less than this.
 const SHRINK_BELOW: f64 = 0.005;
 /// It doesn't grow while a collection takes this long.
 const LONGEST_PAUSE: Duration = Duration::from_millis(50);
+/// Its size is judged at least this often.
+const LONGEST_WINDOW: Duration = Duration::from_secs(5);
 
 /// The bounds that the user and the machine set.
 #[derive(Clone, Copy, Debug)]
@@ -58,7 +60,8 @@ struct Window {
 pub(crate) struct Policy {
     /// The size that the nursery should have.
     nursery: usize,
-    /// When the program last resumed, or started.
+    /// When the program started, and when it last resumed.
+    born: Instant,
     resumed: Instant,
     window: Window,
     /// The share that survived before the nursery last doubled.
@@ -86,6 +89,7 @@ impl Policy {
         let (nursery, resumed) = (FIRST_NURSERY, Instant::now());
         Policy {
             nursery,
+            born: resumed,
             resumed,
             window,
             survival_at_half: 1.0,
@@ -130,7 +134,9 @@ impl Policy {
         self.window.paused += pause;
         self.window.elapsed += started - self.resumed + pause;
         self.window.survival += self.survival;
-        if self.window.count < 4 {
+        // The longer a program has run, the less a moment says of it, unless collecting takes much of that moment.
+        let is_brief = self.window.elapsed < (self.born.elapsed() / 32).min(LONGEST_WINDOW);
+        if self.window.count < 4 || is_brief && self.window.paused < self.window.elapsed / 4 {
             return;
         }
         let Window { count, paused, elapsed, survival } = std::mem::take(&mut self.window);
@@ -140,9 +146,10 @@ impl Policy {
         let urge = (share / GROW_ABOVE).max(1.0);
         let factor = if survival < self.survival_at_half * 0.75 { urge.powi(2).min(8.0) } else { urge.min(4.0) };
         let affordable = ((old / 2).max(8 * MB) as f64 * factor) as usize;
+        let grow_above = if elapsed < LONGEST_WINDOW { GROW_ABOVE } else { GROW_ABOVE * 2.0 };
         if paused / count > LONGEST_PAUSE || share < SHRINK_BELOW {
             self.nursery -= self.nursery / 4;
-        } else if share > GROW_ABOVE && paused / count < LONGEST_PAUSE / 2 && affordable > self.nursery * 3 / 2 {
+        } else if share > grow_above && paused / count < LONGEST_PAUSE / 2 && affordable > self.nursery * 3 / 2 {
             (self.nursery, self.survival_at_half) = ((self.nursery * 2).min(affordable), survival);
         }
         self.nursery = self.nursery.min(limits.max_size / 4).clamp(FIRST_NURSERY, 1024 * MB);
