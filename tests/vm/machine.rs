@@ -74,6 +74,7 @@ fn aarch64_code_has_its_barriers() {
     const STORE_RELEASE: (u32, u32) = (0x3fff_fc00, 0x089f_fc00);
     const FULL_BARRIER: (u32, u32) = (u32::MAX, 0xd503_3bbf);
     const ORDERED_SWAP: (u32, u32) = (0x3fe0_fc00, 0x08e0_fc00);
+    const ORDERED_ADD: (u32, u32) = (0x3fe0_fc00, 0x38e0_0000);
     const EXCLUSIVE_RELEASE: (u32, u32) = (0x3fe0_fc00, 0x0800_fc00);
     let run = Run::new();
     let code = run.code();
@@ -83,6 +84,7 @@ fn aarch64_code_has_its_barriers() {
     };
     assert_eq!([count("read", &[LOAD_ACQUIRE]), count("write", &[STORE_RELEASE])], [1, 1]);
     assert!(count("publish", &[FULL_BARRIER]) > 0 && count("read", &[FULL_BARRIER]) == 0);
-    let swaps = ["exchange", "locked"].map(|method| count(method, &[ORDERED_SWAP, EXCLUSIVE_RELEASE]));
-    assert!(swaps[0] == 1 && swaps[1] >= 2, "{swaps:?}");
+    // Locking swaps and unlocking adds. A processor with no atomic instructions does each with an exclusive store.
+    let updates = ["exchange", "locked"].map(|method| count(method, &[ORDERED_SWAP, ORDERED_ADD, EXCLUSIVE_RELEASE]));
+    assert!(updates[0] == 1 && updates[1] >= 2, "{updates:?}");
 }
