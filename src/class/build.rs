@@ -249,9 +249,10 @@ impl Builder<'_> {
             kind: Kind::of(descriptor.bytes()),
             flags,
         };
+        let flags_of = |attributes| self.annotations(attributes).into_iter().map(field_flag).collect::<FieldFlags>();
+        let common = flags_of(self.file.attributes) & FieldFlags::CONTENDED;
         let declared = self.file.fields.iter().map(|parsed| {
-            let stable = self.annotations(parsed.attributes).contains(&&b"Ljdk/internal/vm/annotation/Stable;"[..]);
-            let flags = if stable { FieldFlags::STABLE } else { FieldFlags::empty() };
+            let flags = flags_of(parsed.attributes) | common;
             let (access, attributes) = (Access::from_bits_retain(parsed.access), self.attributes(parsed.attributes));
             field(self.symbol(parsed.name), self.symbol(parsed.descriptor), access, attributes, flags)
         });
@@ -281,7 +282,7 @@ impl Builder<'_> {
             let receiver = (!access.contains(Access::STATIC)).then_some(Kind::Reference);
             let arguments: SmallVec<[Kind; 16]> =
                 receiver.into_iter().chain(descriptor::parameter_kinds(descriptor)).collect();
-            let mut flags: MethodFlags = self.annotations(parsed.attributes).into_iter().map(annotation_flag).collect();
+            let mut flags: MethodFlags = self.annotations(parsed.attributes).into_iter().map(method_flag).collect();
             if definition.hidden.is_some() {
                 flags |= MethodFlags::HIDDEN;
             }
@@ -313,8 +314,16 @@ impl Builder<'_> {
     }
 }
 
-fn annotation_flag(descriptor: &[u8]) -> MethodFlags {
-    match descriptor {
+fn field_flag(annotation: &[u8]) -> FieldFlags {
+    match annotation {
+        b"Ljdk/internal/vm/annotation/Stable;" => FieldFlags::STABLE,
+        b"Ljdk/internal/vm/annotation/Contended;" => FieldFlags::CONTENDED,
+        _ => FieldFlags::empty(),
+    }
+}
+
+fn method_flag(annotation: &[u8]) -> MethodFlags {
+    match annotation {
         b"Ljdk/internal/vm/annotation/Hidden;" => MethodFlags::HIDDEN,
         b"Ljdk/internal/reflect/CallerSensitive;" => MethodFlags::CALLER_SENSITIVE,
         b"Ljdk/internal/vm/annotation/ForceInline;" => MethodFlags::FORCE_INLINE,

@@ -6,7 +6,10 @@ use carafe_classfile::Kind;
 use carafe_heap::object::HEADER_SIZE;
 use carafe_heap::{Shape, ShapeKind};
 
-use crate::meta::{Class, Field, LoaderKind, Slice, Space};
+use crate::meta::{Class, Field, FieldFlags, LoaderKind, Slice, Space};
+
+/// The bytes on either side of contended fields. Processors fetch cache lines in pairs.
+const PADDING: u32 = 128;
 
 /// Gives each field its offset or address, and the class its shape.
 pub fn lay_out(class: &mut Class, fields: &mut [Field]) {
@@ -22,12 +25,17 @@ pub fn lay_out(class: &mut Class, fields: &mut [Field]) {
     }
 
     // The largest go first, and smaller ones fill the gap that aligning the first leaves.
-    instance.sort_by_key(|field| (Reverse(field.kind.bytes()), field.kind != Kind::Reference));
+    let is_contended = |field: &Field| field.flags.contains(FieldFlags::CONTENDED);
+    instance.sort_by_key(|field| (is_contended(field), Reverse(field.kind.bytes()), field.kind != Kind::Reference));
     let mut end = class.superclass.map_or(HEADER_SIZE, |parent| parent.fields_end);
     let mut gap = end..end.next_multiple_of(instance.first().map_or(1, |field| field.kind.bytes().max(1)));
     let mut references = inherited.ref_offsets().to_vec();
+    let mut padding = 0;
     for field in instance {
         let size = field.kind.bytes().max(1);
+        if is_contended(field) && padding == 0 {
+            (end, gap, padding) = (end + PADDING, end..end, PADDING);
+        }
         if gap.end.saturating_sub(size) >= gap.start {
             gap.end -= size;
             field.offset = gap.end;
@@ -41,6 +49,7 @@ pub fn lay_out(class: &mut Class, fields: &mut [Field]) {
         }
     }
 
+    end += padding;
     class.fields_end = end;
     let references: Slice<u32> = match references.len() == usize::from(inherited.ref_count) {
         true => Slice::of(inherited.ref_offsets()),

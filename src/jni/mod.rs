@@ -74,7 +74,8 @@ pub fn wrapped_function(method: P<Method>) -> Option<CFunction> {
     if method.polymorphic == Some(Polymorphic::LinkToNative) {
         return Some(CFunction::Foreign { downcall: foreign::downcall_offset() as i32 });
     }
-    let cell = binding::cell(method).filter(|_| method.native == 0 && !method.is_synchronized())?.address();
+    let is_plain = method.is_native() && method.native == 0 && !method.is_synchronized();
+    let cell = is_plain.then(|| binding::cell(method))??.address();
     Some(CFunction::Jni { cell, mirror: method.is_static().then(|| method.holder.mirror.address()) })
 }
 

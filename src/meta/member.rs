@@ -42,6 +42,8 @@ bitflags! {
         const STABLE = 1;
         /// Added by the VM, and invisible to reflection.
         const INJECTED = 1 << 1;
+        /// It or its class is `@Contended`: it shares cache lines only with the class's other such fields.
+        const CONTENDED = 1 << 2;
     }
 
     /// What the VM knows of a method beyond its access flags: mostly the JDK's annotations.

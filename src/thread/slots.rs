@@ -32,7 +32,9 @@ const FREE: u8 = 0;
 const CLAIMED: u8 = 1;
 const SUSPENDED: u8 = 2;
 
-/// A slot. Its contents belong to whoever has claimed it, or to the collector.
+/// A slot. Its contents belong to whoever has claimed it, or to the collector. Each switch writes to it, so it shares no
+/// cache line with the slot that another carrier runs.
+#[repr(align(128))]
 pub struct Slot {
     addresses: Range<usize>,
     thread: *mut Thread,

@@ -133,7 +133,8 @@ fn is_ripe(method: P<Method>) -> bool {
 /// Counts a call from compiled code of a method that has none. A native gets some if it is an intrinsic or calls C.
 #[inline]
 pub fn count_native_call(slot: P<EntrySlot>) {
-    if !slot.method.runs_bytecode() && !tick(slot) && Level::of(slot) == Level::Interpreted {
+    // Once that is settled nothing is written, so threads that call the same native don't take the slot from each other.
+    if Level::of(slot) == Level::Interpreted && !slot.method.runs_bytecode() && !tick(slot) {
         let method = slot.method;
         if may_compile() && (oracle::intrinsic(method).is_some() || jni::wrapped_function(method).is_some()) {
             queue::submit(None, Task { method, budget: Budget::Quick, bci: None });

@@ -58,7 +58,12 @@ impl Walk<'_> {
                 if (0..preds.len()).all(|index| form(index).is_none()) || !seen.insert(tuple.clone()) {
                     continue;
                 }
-                if (0..preds.len()).all(|index| form(index) == form(0) && owned.insert((index, tuple[index]))) {
+                let may_meet = |index: usize| {
+                    let is_apart = |origin| self.lessons.apart.contains(origin);
+                    tuple.iter().all(|&it| it == tuple[0]) || !self.objects[&tuple[index]].origins.iter().any(is_apart)
+                };
+                let is_alike = (0..preds.len()).all(|index| form(index) == form(0));
+                if is_alike && (0..preds.len()).all(|index| may_meet(index) && owned.insert((index, tuple[index]))) {
                     work.extend(self.field_tuples(preds, &tuple));
                 } else {
                     conflicts.push(tuple);

@@ -31,13 +31,15 @@ const OBJECTS: usize = 300;
 struct Lessons {
     /// These stay where they are.
     pinned: FxHashSet<Value>,
+    /// These are materialised before they meet another.
+    apart: FxHashSet<Value>,
     /// These are materialised before the loop with this header.
     real_in_loop: FxHashSet<(Block, Value)>,
 }
 
 impl Lessons {
     fn count(&self) -> usize {
-        self.pinned.len() + self.real_in_loop.len()
+        self.pinned.len() + self.apart.len() + self.real_in_loop.len()
     }
 }
 
@@ -99,8 +101,8 @@ pub fn remove_allocations(graph: &mut Graph, vm: &dyn Vm) {
 }
 
 impl Walk<'_> {
-    /// An object that mostly escapes is cheaper to make where the program does, unless it has one origin and escapes in
-    /// one place. Then it is better made there, where its fields are stored with no barrier.
+    /// An object that mostly escapes is cheaper to make where the program does, unless it escapes in one place. Then it
+    /// is better made there, where its fields are stored with no barrier. Several that have met are each tried alone.
     fn pin_escaping(&mut self) {
         let escapes = |object: &&Object| {
             let share = object.materialised / object.frequency.max(f32::MIN_POSITIVE);
@@ -108,7 +110,9 @@ impl Walk<'_> {
                 || object.places > 3 && share > 0.3
                 || object.places > 8
         };
-        self.lessons.pinned.extend(self.objects.values().filter(escapes).flat_map(|object| &object.origins));
+        for Object { origins, .. } in self.objects.values().filter(escapes) {
+            if origins.len() == 1 { &mut self.lessons.pinned } else { &mut self.lessons.apart }.extend(origins);
+        }
     }
 
     fn visit_block(&mut self, block: Block) {
