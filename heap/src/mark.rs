@@ -43,7 +43,9 @@ impl Reached for Marks {
     }
 }
 
-/// A whole object on its stack has yet to be marked; a card belongs to a marked array.
+/// A whole object on its stack has yet to be marked; a card belongs to a marked array. It shares no cache line with
+/// another worker's.
+#[repr(align(128))]
 struct Marker {
     stack: Vec<Part>,
     discovered: Vec<Ref>,

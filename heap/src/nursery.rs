@@ -85,8 +85,12 @@ pub(crate) struct Outcome {
     pub retained: usize,
 }
 
+/// It shares no cache line with another worker's.
+#[repr(align(128))]
 struct Copier<'a> {
     stack: Vec<Part>,
+    /// The entries below this depth have waited long, so their objects have left the caches.
+    stale: usize,
     survivors: Span,
     promoter: Promoter,
     /// The plan's tenure, as it stands in a header.
@@ -149,8 +153,29 @@ impl Copier<'_> {
         }
         if shape.ref_count != 0 || shape.kind == ShapeKind::ReferenceArray || has_referent(shape) {
             self.stack.push(Part::whole(copy));
+            if size <= NEARBY {
+                Part::whole(copy).for_each_slot(shape, |slot| memory::prefetch(slot.get().address()));
+            }
         }
         copy
+    }
+
+    /// Starts to load what the next stale entries will need: first their objects, then the young ones that those hold.
+    #[inline(never)]
+    fn look_ahead(&mut self) {
+        self.stale = self.stack.len();
+        let below = |depth| self.stack.iter().nth_back(depth);
+        if let Some(far) = below(5) {
+            memory::prefetch(far.object.address());
+        }
+        let Some(near) = below(1).filter(|near| !near.is_whole() || !is_carded(near.object)) else { return };
+        // An object mostly lies just after those that it holds. A card has too many slots to go that far for each.
+        let lines = if near.is_whole() { 8 } else { 1 };
+        near.for_each_slot(near.object.shape(), |slot| {
+            if Kind::of(slot.get()) == Kind::Young {
+                (0..lines).for_each(|line| memory::prefetch(slot.get().address() - line * 64));
+            }
+        });
     }
 
     #[cold]
@@ -250,6 +275,9 @@ impl Worker for Copier<'_> {
     fn scan<const SHARED: bool>(&mut self, count: usize) {
         for _ in 0..count {
             let Some(part) = self.stack.pop() else { return };
+            if self.stack.len() < self.stale {
+                self.look_ahead();
+            }
             self.scan_part::<SHARED>(part);
         }
     }
@@ -302,6 +330,7 @@ pub(crate) fn collect(
     let survivor_limit = plan.survivor_limit;
     let new_copier = |promoter| Copier {
         stack: Vec::new(),
+        stale: usize::MAX,
         survivors: Span { start: 0, end: 0 },
         promoter,
         tenure: u64::from(plan.tenure) << AGE_SHIFT,

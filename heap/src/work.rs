@@ -11,7 +11,7 @@ use crate::scan::Part;
 const SLICE: usize = 512;
 /// How many slices one thread does alone, divided by the number of workers. Starting another takes time, and sharing
 /// makes each slower.
-const SLICES_ALONE: usize = 640;
+const SLICES_ALONE: usize = 128;
 /// A shorter stack is not worth waking another worker for.
 const WORTH_SHARING: usize = 4;
 

@@ -354,7 +354,8 @@ impl Lowerer<'_> {
             return known.1;
         }
         let node = &self.graph[value];
-        let home = self.plan.liveness.number(value).filter(|&number| self.plan.homed.contains(number));
+        let home =
+            self.plan.liveness.number(value).filter(|&number| self.plan.is_at_home(self.cfg, number, self.block));
         let location = match (node.op, home) {
             (Op::Const(bits), _) => {
                 return Location::Bits(if node.ty.is_wide() { bits as u64 } else { u64::from(bits as u32) });

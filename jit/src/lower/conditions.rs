@@ -172,11 +172,12 @@ impl Lowerer<'_> {
         match failure {
             Failure::Exit(reason) => {
                 let state = data.state.expect("an exit has a frame state");
-                let known = self.exits.get(&(state, reason)).copied();
+                let key = (state, reason, self.plan.last_store[self.block]);
+                let known = self.exits.get(&key).copied();
                 let exit = known.unwrap_or_else(|| self.e.cold_block());
                 self.branch_on(test, next, exit, true);
                 if known.is_none() {
-                    self.exits.insert((state, reason), exit);
+                    self.exits.insert(key, exit);
                     self.e.builder.switch_to_block(exit);
                     self.exit(state, reason);
                 }

@@ -71,7 +71,8 @@ struct Lowerer<'a> {
     handler: Option<Block>,
     /// A null check that the next access to its object will make by faulting.
     unchecked: Option<(Value, Position)>,
-    exits: FxHashMap<(StateId, Reason), clif::Block>,
+    /// Guards share an exit if they also agree on which references lie in their slots.
+    exits: FxHashMap<(StateId, Reason, Option<Block>), clif::Block>,
     epilogue: Option<clif::Block>,
     sites: Sites,
 }
@@ -186,6 +187,10 @@ impl Lowerer<'_> {
             for (index, &phi) in data.phis.iter().enumerate() {
                 self.define(phi, self.e.builder.block_params(target)[index]);
             }
+            for &number in &self.plan.stored_on_entry[block] {
+                let reference = self.get(self.plan.liveness.references[number]);
+                self.spill(number, reference);
+            }
         }
         let is_tried = self.graph[self.graph.terminator(block)].op == Op::Try;
         for (index, &value) in data.nodes.iter().enumerate() {
@@ -207,7 +212,9 @@ impl Lowerer<'_> {
             self.e.builder.def_var(variable, result);
         }
         if self.plan.homed.contains(number) {
-            self.spill(number, result);
+            if !self.plan.deferred.contains_key(&number) {
+                self.spill(number, result);
+            }
             self.residence.loaded.insert(number);
         }
     }

@@ -1,8 +1,8 @@
 //! Decides where references live while the collector may run.
 //!
-//! A reference that lives across a frequent call has a *home*: it is stored in its slot once, where it is defined, and
-//! loaded again at its first use after each call. One that only lives across rare safepoints stays in its register, and
-//! visits its slot on the cold path alone.
+//! A reference that lives across a frequent call has a *home*: it is stored in its slot once, ahead of all its safepoints,
+//! and loaded again at its first use after each call. One that only lives across rare safepoints stays in its register,
+//! and visits its slot on the cold path alone.
 
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
@@ -17,6 +17,11 @@ pub struct Plan {
     pub slots: Vec<Option<u32>>,
     pub slot_count: u32,
     pub homed: Bits,
+    /// For each homed reference that is not stored where it is defined, the block at whose start it is.
+    pub deferred: FxHashMap<usize, Block>,
+    /// The same by block, and for each block the nearest dominator that has any.
+    pub stored_on_entry: SecondaryMap<Block, Vec<usize>>,
+    pub last_store: SecondaryMap<Block, Option<Block>>,
     /// What lives across each safepoint.
     pub across: FxHashMap<Value, Bits>,
     /// For each target of a back edge, the homed references that are in registers on entry.
@@ -42,11 +47,54 @@ impl Plan {
     pub fn new(graph: &Graph, cfg: &Cfg, budget: Budget) -> Plan {
         let liveness = Liveness::of(graph, cfg);
         let (slots, homed) = (vec![None; liveness.references.len()], liveness.empty());
-        let (across, preloaded) = Default::default();
-        let mut plan = Plan { liveness, slots, slot_count: 0, homed, across, preloaded };
+        let (slot_count, deferred, stored_on_entry, last_store, across, preloaded) = Default::default();
+        let mut plan =
+            Plan { liveness, slots, slot_count, homed, deferred, stored_on_entry, last_store, across, preloaded };
         let calling = plan.assign_slots(graph, cfg, budget);
         plan.choose_preloaded(graph, cfg, &calling);
+        if budget == Budget::Full && !cfg.is_irreducible {
+            plan.defer_stores(graph, cfg);
+        }
         plan
+    }
+
+    /// Moves the store of a homed reference down to the last block that comes before every need of its slot. The paths
+    /// that leave earlier, as the quick cases of most methods do, are spared it.
+    fn defer_stores(&mut self, graph: &Graph, cfg: &Cfg) {
+        let mut homes: Vec<Option<Block>> = vec![None; self.slots.len()];
+        let mut need = |number: usize, block: Block| {
+            homes[number] = Some(homes[number].map_or(block, |other| cfg.common_dominator(other, block)));
+        };
+        // What may be in its slot alone at the end of each block.
+        let mut evicted = SecondaryMap::with_default(self.liveness.empty());
+        for &block in &cfg.order {
+            let mut bits = self.liveness.empty();
+            graph[block].preds.iter().for_each(|&pred| bits.union(&evicted[pred]));
+            if self.preloaded.contains_key(&block) {
+                bits.union(&self.homed);
+            }
+            bits.intersect(&self.liveness.on_entry[block]);
+            bits.iter().for_each(|number| need(number, cfg.dominator(block)));
+            graph[block].nodes.iter().filter_map(|node| self.across.get(node)).for_each(|live| bits.union(live));
+            bits.intersect(&self.homed);
+            bits.iter().for_each(|number| need(number, block));
+            evicted[block] = bits;
+        }
+        for number in self.homed.iter() {
+            if let Some(home) = homes[number].filter(|&home| self.liveness.on_entry[home].contains(number)) {
+                self.deferred.insert(number, home);
+                self.stored_on_entry[home].push(number);
+            }
+        }
+        for &block in &cfg.order[1..] {
+            let own = Some(block).filter(|_| !self.stored_on_entry[block].is_empty());
+            self.last_store[block] = own.or(self.last_store[cfg.dominator(block)]);
+        }
+    }
+
+    /// Whether the reference lies in its slot throughout `block`, once it is defined.
+    pub fn is_at_home(&self, cfg: &Cfg, number: usize, block: Block) -> bool {
+        self.homed.contains(number) && self.deferred.get(&number).is_none_or(|&home| cfg.dominates(home, block))
     }
 
     /// Gives slots by a linear scan over the blocks' ranks, and returns the blocks that often make a call.
