@@ -10,10 +10,11 @@ use parking_lot::RwLock;
 
 use crate::class::{Definition, boot_path, loaders, lookup};
 use crate::jni::Global;
-use crate::launcher::{self, Exit, locale};
 use crate::meta::{Class, Loader, P};
 use crate::natives::Native;
 use crate::natives::system::nothing;
+use crate::options::Exit;
+use crate::runtime::locale;
 use crate::runtime::{self, Local, Result, exceptions, objects, strings};
 use crate::thread::Thread;
 use crate::vm::vm;
@@ -149,7 +150,7 @@ fn append_to_search(thread: &mut Thread, _: Ref, _agent: usize, jar: Local, to_b
         boot_path::append(strings::to_text(jar.get()).as_ref());
         return Ok(());
     }
-    let loader = Local::from(launcher::system_loader(thread)?.object);
+    let loader = Local::from(crate::class::loaders::system(thread)?.object);
     match lookup::method(loader.class(), b"appendToClassPathForInstrumentation", b"(Ljava/lang/String;)V") {
         Some(append) => runtime::call(thread, append, args![loader, jar]).map(drop),
         None => {

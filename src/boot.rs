@@ -1,41 +1,15 @@
 //! Starting the VM and the class library.
 
-use std::sync::atomic::{AtomicU8, Ordering};
-
 use carafe_classfile::Kind;
-use carafe_heap::{Ref, map};
+use carafe_heap::Ref;
 
 use crate::class::{self, loaders};
-use crate::launcher::Exit;
 use crate::meta::{Loader, globals};
+use crate::options::Exit;
+use crate::runtime::stage::{Stage, reach};
 use crate::runtime::{Local, Result, Thrown, call_static, exceptions, mirrors, objects};
 use crate::thread::{Thread, lifecycle};
 use crate::{archive, args, field, gc, method};
-
-/// How far the start has come.
-#[derive(Clone, Copy)]
-enum Stage {
-    /// `java.lang.Class` has been loaded.
-    Mirrors = 1,
-    /// Exceptions can be made and printed.
-    Exceptions,
-}
-
-static STAGE: AtomicU8 = AtomicU8::new(0);
-
-fn reach(stage: Stage) {
-    STAGE.store(stage as u8, Ordering::Relaxed);
-}
-
-/// Whether a class gets its mirror as it is defined.
-pub fn has_mirrors() -> bool {
-    STAGE.load(Ordering::Relaxed) >= Stage::Mirrors as u8
-}
-
-/// Whether the VM can make exceptions.
-pub fn can_throw() -> bool {
-    STAGE.load(Ordering::Relaxed) >= Stage::Exceptions as u8
-}
 
 /// Starts the VM on the first thread, which becomes `main`.
 pub fn start(thread: &mut Thread) -> std::result::Result<(), Exit> {
@@ -69,13 +43,8 @@ fn create_world(thread: &mut Thread) -> Result {
     crate::class!(thread, "java/lang/ClassLoader")?;
     crate::class!(thread, "java/lang/Module")?;
     crate::class!(thread, "java/lang/Throwable")?;
-    static_base().set(0, crate::class!("java/lang/Object").address());
+    objects::static_base().set(0, crate::class!("java/lang/Object").address());
     Ok(())
-}
-
-/// The object that `Unsafe` takes as the base of every static field, whose offset is its address less this one's.
-pub const fn static_base() -> Ref {
-    Ref::from_address(map::ROOTS.start)
 }
 
 fn initialize(thread: &mut Thread, names: &[&str]) -> Result {

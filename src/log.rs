@@ -45,8 +45,6 @@ topics! {
     CodeCache = "codecache",
     /// Each return from compiled code to the interpreter.
     Deoptimization = "deoptimization",
-    /// Each exception as it is thrown.
-    Exceptions = "exceptions",
     /// Each native method as it is bound.
     JniResolve = "jni,resolve",
     /// Each native library as it is loaded.
@@ -295,7 +293,7 @@ pub fn enabled(topic: Topic, level: Level) -> bool {
 /// Writes one line to each output that selects it. Use [`log!`](crate::log!), which tests first.
 #[cold]
 pub fn write(topic: Topic, level: Level, text: fmt::Arguments) {
-    let uptime = Duration::from_nanos(crate::phases::uptime() as u64);
+    let uptime = Duration::from_nanos(crate::clock::uptime() as u64);
     let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
     for sink in SINKS.read().iter().filter(|sink| sink.output.levels[topic as usize] >= level) {
         let mut line = String::new();

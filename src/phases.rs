@@ -3,8 +3,8 @@
 use std::cell::Cell;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
+use crate::clock::nanoseconds;
 use crate::log::{self, Level, Topic};
-use crate::natives::clock::nanoseconds;
 
 /// A kind of work. Time in a nested phase does not count for the one around it.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -16,22 +16,11 @@ pub enum Phase {
     Collection,
 }
 
-static START: AtomicI64 = AtomicI64::new(0);
 static TOTALS: [AtomicI64; 5] = [const { AtomicI64::new(0) }; 5];
 
 thread_local! {
     /// The innermost phase, and since when.
     static CURRENT: Cell<Option<(Phase, i64)>> = const { Cell::new(None) };
-}
-
-/// Starts the clock of [`uptime`].
-pub fn start() {
-    START.store(nanoseconds(), Relaxed);
-}
-
-/// The nanoseconds since the VM started.
-pub fn uptime() -> i64 {
-    nanoseconds() - START.load(Relaxed)
 }
 
 /// The nanoseconds that all threads have spent in `phase`. Only compilation is timed while the log is off.

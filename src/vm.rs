@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use crate::launcher::{Jdk, Options};
+use crate::options::{Jdk, Options};
 
 /// The process's configuration.
 pub struct Vm {

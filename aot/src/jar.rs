@@ -96,6 +96,14 @@ impl Manifest {
         Manifest(lines)
     }
 
+    /// Whether each line is a name, a colon, a space and a value.
+    pub fn is_well_formed(&self) -> bool {
+        self.0.iter().all(|line| {
+            let name = line.iter().take_while(|&&byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte)).count();
+            name > 0 && line[name..].starts_with(b": ")
+        })
+    }
+
     /// The value of an attribute.
     pub fn get(&self, name: &str) -> Option<String> {
         self.0.iter().rev().find_map(|line| {

@@ -122,8 +122,8 @@ impl Record {
 
     /// Decodes the content of a record's file. Every index in the result is in range.
     pub fn from_bytes(bytes: &[u8]) -> Result<Record, Refusal> {
-        if let Some(list) = str::from_utf8(bytes).ok().filter(|text| !text.is_empty() && !text.contains('\0')) {
-            return Ok(Record::from_class_list(list));
+        if !bytes.is_empty() && !bytes.contains(&0) {
+            return Ok(Record::from_class_list(&String::from_utf8_lossy(bytes)));
         }
         let record: Record = FORMAT.preamble(bytes, bytes.len() as u64)?.body(bytes)?;
         let is_class = |class: u32| (class as usize) < record.classes.len();
@@ -133,7 +133,8 @@ impl Record {
     }
 
     fn from_class_list(list: &str) -> Record {
-        let lines = list.lines().filter(|line| !line.starts_with(['#', '@']) && !line.contains(" source: "));
+        let lines = list.trim_start_matches('\u{feff}').split(['\r', '\n']).map(str::trim_start);
+        let lines = lines.filter(|line| !line.starts_with(['#', '@']) && !line.contains(" source: "));
         let class = |name: &str| Class { name: name.into(), loader: Loader::BuiltIn, source: String::new(), hash: 0 };
         let classes = lines.filter_map(|line| line.split_ascii_whitespace().next()).map(class).collect();
         Record { classes, ..Record::default() }

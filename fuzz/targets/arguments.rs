@@ -5,7 +5,7 @@
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 
-use carafe::launcher::Options;
+use carafe::options::Options;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     // Options name files to read, and a path could lead to a device that never ends.

@@ -97,7 +97,9 @@ impl Pause<'_> {
             return CollectionKind::Remark;
         }
         self.collect_nursery(0);
-        self.marking = self.marking.take().or_else(|| Some(self.start_marking(false)));
+        if self.marking.is_none() {
+            self.start_marking_beside(false);
+        }
         CollectionKind::ConcurrentStart
     }
 
@@ -139,8 +141,7 @@ impl Pause<'_> {
             self.collect_all(clear_soft, self.is_stressed);
             return CollectionKind::Full;
         }
-        self.state.policy.marking_started(self.state.old);
-        self.marking = Some(self.start_marking(clear_soft));
+        self.start_marking_beside(clear_soft);
         CollectionKind::ConcurrentStart
     }
 
@@ -189,9 +190,14 @@ impl Pause<'_> {
         self.reclaim(marking, compact);
     }
 
+    /// Starts a marking that goes on beside the program.
+    fn start_marking_beside(&mut self, clear_soft: bool) {
+        self.state.policy.marking_started(self.state.old);
+        self.marking = Some(self.start_marking(clear_soft));
+    }
+
     fn start_marking(&mut self, clear_soft: bool) -> Marking {
         let state = &mut *self.state;
-
         state.failed_closings = 0;
         let referents = Referents { offset: self.referent_offset, clear_soft };
         let mut marking = Marking::new([state.open, state.space.regions.extent()], referents, self.limits.workers);

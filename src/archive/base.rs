@@ -9,7 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::start::with_environment;
 use super::training;
-use crate::launcher::Exit;
+use crate::options::{Exit, SOURCE_MODULES};
 use crate::vm::vm;
 
 /// Set in the environment of a process that must start without an archive.
@@ -33,8 +33,7 @@ const EXERCISE: &[(&str, &str)] = sources![
 
 /// The boot layers, besides the default one, that `-Xshare:dump` makes base archives for: those of `javac` and of a source
 /// launch.
-const COMPILER_LAYERS: [&[&str]; 2] =
-    [&["-Djdk.module.main=jdk.compiler"], &["-Djdk.module.main=jdk.compiler", "--add-modules=ALL-DEFAULT"]];
+const COMPILER_LAYERS: [&str; 2] = ["-Djdk.module.main=jdk.compiler", SOURCE_MODULES];
 
 /// Where the base archive for this run's options is kept. Its folder is made.
 pub fn cache_path() -> Result<PathBuf, Exit> {
@@ -75,7 +74,7 @@ pub fn dump_base(output: Option<&Path>) -> Result<(), Exit> {
     let compiling = train(&EXERCISE.iter().map(|&(name, _)| name).collect::<Vec<_>>())?;
     let running = train(&["-jar", "exercise.jar"])?;
     let is_default = options.is_empty() && output.is_none();
-    let (first, second) = if options.iter().any(|option| option.ends_with("=jdk.compiler")) {
+    let (first, second) = if options.iter().any(|option| COMPILER_LAYERS.contains(&option.as_str())) {
         (&compiling, &running)
     } else {
         (&running, &compiling)
@@ -83,9 +82,7 @@ pub fn dump_base(output: Option<&Path>) -> Result<(), Exit> {
     assemble(&merge(first.clone(), second.clone()), options)?;
     if is_default {
         let record = merge(compiling, running);
-        COMPILER_LAYERS
-            .iter()
-            .try_for_each(|layer| assemble(&record, layer.iter().map(|&option| option.to_owned()).collect()))?;
+        COMPILER_LAYERS.into_iter().try_for_each(|layer| assemble(&record, vec![layer.into()]))?;
     }
 
     Ok(())

@@ -59,7 +59,7 @@ impl<'a> Image<'a> {
 
     /// The copy of `object`, if it has been made.
     pub fn find(&self, object: Ref) -> Option<Ref> {
-        if object.is_null() || object == crate::boot::static_base() {
+        if object.is_null() || object == crate::runtime::objects::static_base() {
             Some(object)
         } else {
             self.copies.get(&object).copied()
@@ -118,7 +118,7 @@ impl<'a> Image<'a> {
         let copy = Ref::from_address(span.end);
         span.end += size;
         if span.end > limit.end {
-            crate::launcher::Exit::error("Error: the archived heap is too large.").exit();
+            crate::options::Exit::error("Error: the archived heap is too large.").exit();
         }
         // SAFETY: the spans are mapped, and nothing else in this process uses them.
         unsafe { copy.field::<u8>(0).copy_from_nonoverlapping(source as *const u8, size) };

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use carafe_aot::record::{self, InputKind};
 
-use crate::launcher::Input;
+use crate::options::Input;
 use crate::vm::vm;
 
 /// This run's declared inputs, with what they hold now. A file is listed under its absolute path too.

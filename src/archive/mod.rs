@@ -30,7 +30,7 @@ pub use replay::replay;
 pub use start::{after_first_phase, after_modules, is_mapped, map, start_cleaner};
 pub use training::{finish_training, note_initialization};
 
-use crate::launcher::ArchiveTask;
+use crate::options::ArchiveTask;
 use crate::thread::Thread;
 
 /// If the command is to make an archive and run no program, does that and ends the process.

@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 
 use super::index::{Content, Log, Object, Place, Source, Step};
 use super::inputs;
-use crate::launcher::machine;
+use crate::machine;
 use crate::meta::{Class, InitState, P, Sym};
 use crate::runtime::{Local, call_static, exceptions, objects, strings};
 use crate::thread::{self, Thread};
@@ -65,7 +65,10 @@ impl std::fmt::Display for Reason {
             Some(Step::Expect(Source::Property(key) | Source::SavedProperty(key), _)) => {
                 write!(f, "{} is not set", crate::runtime::strings::to_text(*key))
             }
-            Some(step) => write!(f, "{step:x?}"),
+            Some(Step::Expect(..)) => write!(f, "a field that it read holds what it did in training"),
+            Some(Step::Bind(_, class, _)) => write!(f, "the {class} that it read is like the one in training"),
+            Some(Step::SameClassPath) => write!(f, "nothing has been added to the class path"),
+            Some(Step::Processors(count)) => write!(f, "there are {count} processors"),
         }
     }
 }

@@ -11,8 +11,8 @@ use carafe_heap::map::Span;
 
 use super::index::Index;
 use super::{base, is_assembling, training};
-use crate::launcher::{Exit, Sharing};
 use crate::meta::{Class, InitState, Loader, P};
+use crate::options::{Exit, Sharing};
 use crate::runtime::{Result, call_static, objects};
 use crate::thread::Thread;
 use crate::vm::vm;
@@ -90,7 +90,7 @@ fn broken_premise(archive: &Archive) -> Option<&str> {
         Some("assertions are enabled in the JDK")
     } else if lines.next()?.parse() != Ok(region::page::size()) {
         Some("the page size differs")
-    } else if options.disable_finalization || options.verify == crate::launcher::Verify::All {
+    } else if options.disable_finalization || options.verify == crate::options::Verify::All {
         Some("classes are to be defined differently")
     } else {
         lines.find(|key| options.property(key).is_some())
@@ -122,6 +122,11 @@ fn open(path: &Path, trust: Trust) -> std::result::Result<bool, Refusal> {
     crate::meta::Space::note_archived();
     crate::tier::adopt_archive();
     log!(Aot, "Using {}", path.display());
+    if log::enabled(log::Topic::ClassLoad, log::Level::Info) {
+        for class in Loader::all().flat_map(|loader| loader.classes()).filter(|class| !class.is_array()) {
+            log!(ClassLoad, "{class} source: shared objects file");
+        }
+    }
     Ok(true)
 }
 
@@ -161,6 +166,7 @@ pub fn map() -> std::result::Result<bool, Exit> {
             Err(why) => log!(Aot at Debug, "Not using {}: {why}", path.display()),
         }
     }
+    log!(Aot, "No base archive suits this run");
     base::build_in_background();
     Ok(false)
 }

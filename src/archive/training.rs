@@ -13,8 +13,8 @@ use parking_lot::Mutex;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::start::with_environment;
-use crate::launcher::{Action, ArchiveTask, Exit};
 use crate::meta::{Class, ClassFlags, InitState, Loader, LoaderKind, P};
+use crate::options::{Action, ArchiveTask, Exit};
 use crate::thread::Thread;
 use crate::vm::vm;
 use crate::{offset, tier};

@@ -18,7 +18,7 @@ pub fn image() -> &'static Image<'static> {
     static IMAGE: LazyLock<Image> = LazyLock::new(|| {
         let path = vm().jdk.modules();
         let unreadable = |error: &dyn std::error::Error| -> ! {
-            crate::launcher::Exit::during_initialization(format_args!("{}: {error}", path.display())).exit()
+            crate::options::Exit::during_initialization(format_args!("{}: {error}", path.display())).exit()
         };
         // SAFETY: an installed JDK is not modified in place.
         let map = std::fs::File::open(&path).and_then(|file| unsafe { memmap2::Mmap::map(&file) });

@@ -7,8 +7,8 @@ use carafe_classfile::ClassFile;
 use super::build::{Supers, build};
 use super::{access, constraints, load, places};
 use crate::gc::unloading;
-use crate::launcher::Verify;
 use crate::meta::{Access, Arena, Class, Loader, LoaderKind, Method, P, Space, Sym};
+use crate::options::Verify;
 use crate::phases::Phase;
 use crate::runtime::{Local, Result, exceptions, mirrors};
 use crate::thread::Thread;
@@ -96,7 +96,7 @@ pub fn define(thread: &mut Thread, definition: Definition) -> Result<P<Class>> {
         let mut parents = class.superclass.iter().chain(class.interfaces.iter());
         parents.try_for_each(|&parent| access::check_supertype(thread, class, parent))?;
     }
-    if crate::boot::has_mirrors() {
+    if crate::runtime::stage::has_mirrors() {
         let class_data = definition.hidden.map_or(Local::NULL, |hidden| hidden.class_data);
         mirrors::create(thread, class, definition.protection_domain, class_data)?;
     }

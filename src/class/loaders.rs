@@ -6,7 +6,9 @@ use parking_lot::Mutex;
 use crate::meta::{
     Arena, AtomicP, Class, ClassFlags, Loader, LoaderKind, Module, P, Space, Sym, Table, globals, name_hash,
 };
-use crate::offset;
+use crate::runtime::{Result, call_static};
+use crate::thread::Thread;
+use crate::{method, offset};
 
 static CREATION: Mutex<()> = Mutex::new(());
 
@@ -153,4 +155,10 @@ pub fn module_for(loader: P<Loader>, package: &[u8]) -> P<Module> {
         None if loader.kind == LoaderKind::Boot && java_base().object.get().is_null() => java_base(),
         None => unnamed_module(loader),
     }
+}
+
+/// The system class loader.
+pub fn system(thread: &mut Thread) -> Result<P<Loader>> {
+    let get = method!(thread, "java/lang/ClassLoader", "getSystemClassLoader", "()Ljava/lang/ClassLoader;")?;
+    Ok(of(call_static(thread, get, &[])?.object().get()))
 }

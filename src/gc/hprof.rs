@@ -237,14 +237,14 @@ pub fn dump(thread: &mut Thread, path: &Path) -> io::Result<()> {
 }
 
 /// What `-XX:+HeapDumpOnOutOfMemoryError` does.
-pub(super) fn dump_on_error(thread: &mut Thread) {
+pub(super) fn dump_on_error(thread: &mut Thread, cause: &str) {
     let pid = std::process::id().to_string();
     let mut path = PathBuf::from(vm().options.flag("HeapDumpPath").unwrap_or("").replace("%p", &pid));
     if path.as_os_str().is_empty() || path.is_dir() {
         path.push(format!("java_pid{pid}.hprof"));
     }
     let (started, mut out) = (Instant::now(), io::stdout());
-    let _ = writeln!(out, "java.lang.OutOfMemoryError: Java heap space\nDumping heap to {} ...", path.display());
+    let _ = writeln!(out, "java.lang.OutOfMemoryError: {cause}\nDumping heap to {} ...", path.display());
     let _ = match dump(thread, &path).and_then(|()| path.metadata()) {
         Ok(file) => writeln!(
             out,

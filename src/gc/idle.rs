@@ -24,8 +24,8 @@ fn new_period() -> Option<(Instant, u64)> {
 }
 
 /// Tells whether the heap has now grown enough to be worth watching. If so, [`shrink_if_idle`] is due.
-pub(super) fn begin_watch() -> bool {
-    let (committed, mut watch) = (heap().usage().committed, WATCH.lock());
+pub(super) fn begin_watch(committed: usize) -> bool {
+    let mut watch = WATCH.lock();
     let least = SETTLED.fetch_min(committed, Relaxed).max(heap().limits().initial_size) + LITTLE;
     let begins = watch.is_none() && committed > least;
     if begins {

@@ -2,7 +2,7 @@
 
 use carafe_heap::Limits;
 
-use crate::launcher::machine;
+use crate::machine;
 use crate::vm::vm;
 
 const MB: u64 = 1 << 20;

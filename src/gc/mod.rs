@@ -1,5 +1,6 @@
 //! The collector's place in the VM: when it runs, what its roots are, and what follows from a collection.
 
+mod exhaustion;
 pub mod hprof;
 mod idle;
 mod limits;
@@ -16,11 +17,11 @@ use parking_lot::{RwLock, RwLockReadGuard};
 pub use references::register_finalizer;
 pub use roots::MAIN_GROUP;
 
+use crate::log;
 use crate::meta::{Class, P};
-use crate::runtime::{Result, Thrown};
+use crate::runtime::Result;
 use crate::thread::{Thread, Turn, World};
 use crate::vm::vm;
-use crate::{log, raise};
 
 static HEAP: OnceLock<Heap> = OnceLock::new();
 static IS_OFF: AtomicBool = AtomicBool::new(false);
@@ -71,7 +72,7 @@ pub fn unpin(array: Ref) {
 pub fn allocate(thread: &mut Thread, class: P<Class>, size: usize) -> Result<Ref> {
     let address = match heap().allocate(&mut thread.mutator, size) {
         Some(address) => address,
-        None => allocate_with_collection(thread, size).ok_or_else(|| out_of_memory(thread))?,
+        None => allocate_with_collection(thread, size).ok_or_else(|| exhaustion::raise(thread, "Java heap space"))?,
     };
     let object = Ref::from_address(address);
     object.set(0, class.address());
@@ -89,24 +90,6 @@ fn allocate_with_collection(thread: &mut Thread, size: usize) -> Option<usize> {
         collect_in_turn(thread, &mut turn, Goal::Allocate(size), "Allocation Failure")?.has_room.then_some(())?;
         heap().allocate_after_collection(&mut thread.mutator, size)
     })
-}
-
-/// Throws `OutOfMemoryError`. The few objects that it takes are allowed beyond the limit.
-#[cold]
-fn out_of_memory(thread: &mut Thread) -> Thrown {
-    static IS_DUMPED: AtomicBool = AtomicBool::new(false);
-    if vm().options.switch("HeapDumpOnOutOfMemoryError") == Some(true) && !IS_DUMPED.swap(true, Ordering::Relaxed) {
-        hprof::dump_on_error(thread);
-    }
-    if vm().options.heap.exit_on_out_of_memory {
-        println!("Terminating due to java.lang.OutOfMemoryError: Java heap space");
-        // SAFETY: ending the process is always sound.
-        unsafe { libc::_exit(3) }
-    }
-    let was = std::mem::replace(&mut thread.is_out_of_memory, true);
-    let thrown = raise!(thread, "java/lang/OutOfMemoryError", "Java heap space");
-    thread.is_out_of_memory = was;
-    thrown
 }
 
 /// Calls `visit` with each reachable object.
@@ -135,7 +118,7 @@ fn collect_in_turn(thread: &mut Thread, turn: &mut Turn, goal: Goal, cause: &'st
     IS_EXHAUSTED.store(!collection.has_room, Ordering::Relaxed);
     report(&collection, cause);
     crate::natives::management::memory::note_collection(collection, cause);
-    references::after_collection();
+    references::after_collection(collection.after.committed);
     Some(collection)
 }
 

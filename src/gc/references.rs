@@ -42,7 +42,7 @@ fn has_queue(reference: Ref) -> bool {
 }
 
 /// Wakes the threads that the pending references need.
-pub(super) fn after_collection() {
+pub(super) fn after_collection(committed: usize) {
     let (mut any, mut finals, mut phantoms) = (false, false, false);
     heap().with_pending(|pending| {
         pending.retain(|&reference| has_queue(reference));
@@ -53,7 +53,7 @@ pub(super) fn after_collection() {
         }
     });
     // The reference handler also watches for idleness.
-    any |= idle::begin_watch();
+    any |= idle::begin_watch(committed);
     let needs = [(any, Service::ReferenceHandler), (finals, Service::Finalizer), (phantoms, Service::CommonCleaner)];
     needs.into_iter().filter(|&(is_needed, _)| is_needed).for_each(|(_, service)| service.rouse());
     if any {

@@ -3,7 +3,7 @@
 //! Each such unit has an arena, whose roots count only while the unit is alive: while its loader or mirror, an
 //! instance of one of its classes or a frame of one of their methods is, or a live loader has been given one of them.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
 use carafe_heap::map::Span;
 use carafe_heap::{Reached, Ref, Visit};
@@ -12,16 +12,17 @@ use parking_lot::Mutex;
 use super::roots::slots;
 use crate::class::{self, loaders};
 use crate::meta::{Arena, Class, Loader, LoaderKind, P, Space};
-use crate::natives::management::UNLOADED_CLASSES;
 use crate::runtime::Result;
 use crate::thread::Thread;
 use crate::vm::vm;
-use crate::{interp, invoke, jni, log, throw, tier};
+use crate::{interp, invoke, jni, log, tier};
 
 /// Metadata that could be unloaded causes no collection until it has this many bytes.
 const FIRST_THRESHOLD: usize = 32 << 20;
 static THRESHOLD: AtomicUsize = AtomicUsize::new(FIRST_THRESHOLD);
 
+/// How many classes have been unloaded.
+pub static UNLOADED_CLASSES: AtomicU64 = AtomicU64::new(0);
 /// The hidden classes that have arenas of their own.
 static WEAK_CLASSES: Mutex<Vec<P<Class>>> = Mutex::new(Vec::new());
 
@@ -42,11 +43,7 @@ pub fn make_room(thread: &mut Thread, size: usize) -> Result {
         }
     }
     // The error's own classes are allowed beyond the limit.
-    if fits() || std::mem::replace(&mut thread.is_out_of_memory, true) {
-        return Ok(());
-    }
-    let mut raise = || -> Result { throw!(thread, "java/lang/OutOfMemoryError", "Metaspace") };
-    raise().inspect_err(|_| thread.is_out_of_memory = false)
+    if fits() || thread.is_out_of_memory { Ok(()) } else { Err(super::exhaustion::raise(thread, "Metaspace")) }
 }
 
 #[derive(Clone, Copy)]

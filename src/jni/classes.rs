@@ -47,7 +47,7 @@ pub fn define_class(
 /// The loader of the native method that is running, or of the class for which a library is being loaded.
 fn calling_loader(thread: &mut Thread) -> Result<P<Loader>> {
     let Some(caller) = frames::walk(thread, |frame| ControlFlow::Break(frame.method.holder)) else {
-        return crate::launcher::system_loader(thread);
+        return crate::class::loaders::system(thread);
     };
     if caller.name != "jdk/internal/loader/NativeLibraries" || caller.loader != Loader::boot() {
         return Ok(caller.loader);

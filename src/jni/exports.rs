@@ -10,10 +10,10 @@ use parking_lot::lock_api::RawMutex as _;
 
 use super::adapter::enter;
 use super::arch::VaList;
-use crate::natives::clock;
+use crate::clock;
 use crate::runtime::{Result, frames};
 use crate::thread::Thread;
-use crate::{launcher, throw};
+use crate::{machine, throw};
 
 /// Throws an error that names the native method on whose behalf it was called.
 pub extern "C" fn unsupported() -> usize {
@@ -76,7 +76,7 @@ unsupported! {
 
 #[unsafe(no_mangle)]
 extern "C" fn JVM_ActiveProcessorCount() -> i32 {
-    launcher::machine::processors() as i32
+    machine::processors() as i32
 }
 
 #[unsafe(no_mangle)]

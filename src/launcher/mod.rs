@@ -1,76 +1,35 @@
-//! The `java` command line, and the JDK to run on.
-//!
-//! HotSpot reads a command line in two stages, and so do we: `command` takes what its launcher takes, and hands the
-//! rest, normalised, to `vm_options` and `flags`.
+//! The life of the `carafe` command. No other module imports this one.
 
-mod command;
 mod flags;
-mod jdk;
-pub mod locale;
-pub mod machine;
-mod options;
 mod run;
-pub mod tools;
-mod vm_options;
-mod words;
-
-#[cfg(test)]
-mod tests;
 
 use std::io::Write;
 
-pub use jdk::Jdk;
-pub use options::*;
-pub use run::{halt, run, system_loader};
+use crate::options::{Action, Exit, Jdk, Options, tools};
+use crate::phases::Phase;
+use crate::vm::Vm;
+use crate::{archive, boot, clock, runtime, thread, tier};
 
-/// A command that ends before the VM starts: what to tell the user, and the exit status.
-#[derive(Debug, PartialEq, Eq)]
-pub struct Exit {
-    /// The message, without a final newline.
-    pub message: String,
-    /// Whether the message belongs on standard output.
-    pub to_stdout: bool,
-    /// The exit status.
-    pub status: u8,
-}
-
-impl Exit {
-    /// An error that the message alone explains.
-    pub fn error(message: impl Into<String>) -> Exit {
-        Exit { message: message.into(), to_stdout: false, status: 1 }
-    }
-
-    /// A command that names nothing to do.
-    pub fn usage() -> Exit {
-        Exit::error(include_str!("usage.txt").trim_end())
-    }
-
-    /// An option that the VM refuses.
-    pub fn bad_option(message: impl std::fmt::Display) -> Exit {
-        Exit::error(format!(
-            "{message}\nError: Could not create the Java Virtual Machine.\n\
-             Error: A fatal exception has occurred. Program will exit."
-        ))
-    }
-
-    /// Options or an environment with which the VM cannot start.
-    pub fn during_initialization(message: impl std::fmt::Display) -> Exit {
-        Exit::error(format!("Error occurred during initialization of VM\n{message}"))
-    }
-
-    /// Prints the message and ends the process.
-    pub fn exit(&self) -> ! {
-        let _ = match self.to_stdout {
-            true => writeln!(std::io::stdout(), "{}", self.message),
-            false => writeln!(std::io::stderr(), "{}", self.message),
-        };
-        std::process::exit(self.status.into())
-    }
+/// Does all that the command line asks, and ends the process.
+pub fn main() -> ! {
+    runtime::crash::watch();
+    let (options, jdk) = prepare().unwrap_or_else(|exit| exit.exit());
+    Vm { options, jdk }.install();
+    tier::profilers::start();
+    flags::confirm_compile_commands();
+    thread::run_main(|thread| {
+        archive::make_if_asked(thread);
+        let timer = Phase::Boot.enter();
+        boot::start(thread).unwrap_or_else(|exit| exit.exit());
+        drop(timer);
+        flags::print_if_asked();
+        run::run(thread)
+    })
 }
 
 /// Reads this process's command line and environment, starts the log and finds the JDK.
-pub fn prepare() -> Result<(Options, Jdk), Exit> {
-    crate::phases::start();
+fn prepare() -> Result<(Options, Jdk), Exit> {
+    clock::start();
     survive_failed_writes();
     let mut arguments = std::env::args_os().skip(1).collect();
     let home = tools::translate(&mut arguments)?;

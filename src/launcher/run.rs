@@ -3,11 +3,11 @@
 use carafe_aot::Jar;
 use carafe_classfile::Kind;
 
-use super::{Action, Exit, Program, ProgramKind, Stream, locale};
 use crate::class::{self, loaders};
-use crate::meta::{Access, Class, Loader, Method, P};
+use crate::meta::{Access, Class, Method, P};
 use crate::natives::system::platform_strings;
-use crate::runtime::{self, Local, Result, Value, mirrors, objects, strings};
+use crate::options::{Action, Exit, Program, ProgramKind, Stream};
+use crate::runtime::{self, Local, Result, Value, locale, mirrors, objects, strings};
 use crate::thread::{Thread, lifecycle};
 use crate::vm::vm;
 use crate::{args, field, log, method};
@@ -18,20 +18,7 @@ const MAIN_WITH_ARGUMENTS: &[u8] = b"([Ljava/lang/String;)V";
 pub fn run(thread: &mut Thread) -> ! {
     let outcome = thread.scope(act);
     lifecycle::finish_main(thread);
-    halt(thread, outcome.unwrap_or(1))
-}
-
-/// Ends the process. Shutdown hooks have run, if they are to.
-pub fn halt(thread: &mut Thread, status: i32) -> ! {
-    crate::phases::report();
-    crate::archive::finish_training(thread);
-    std::process::exit(status)
-}
-
-/// The system class loader.
-pub fn system_loader(thread: &mut Thread) -> Result<P<Loader>> {
-    let get = method!(thread, "java/lang/ClassLoader", "getSystemClassLoader", "()Ljava/lang/ClassLoader;")?;
-    Ok(loaders::of(runtime::call_static(thread, get, &[])?.object().get()))
+    lifecycle::halt(thread, outcome.unwrap_or(1))
 }
 
 /// Calls a static method of the library's `LauncherHelper`.
@@ -120,7 +107,7 @@ fn plain_main(thread: &mut Thread, program: &Program) -> Option<P<Method>> {
         return None;
     }
     let mut load = || {
-        let loader = system_loader(thread)?;
+        let loader = loaders::system(thread)?;
         let class = class::load(thread, loader, name.replace('.', "/").as_bytes())?;
         class::link(thread, class).map(|()| class)
     };
@@ -144,6 +131,10 @@ fn plain_main_class(jar: &str) -> Option<String> {
         .exit()
     });
     let manifest = file.manifest();
+    if !manifest.is_well_formed() {
+        Exit::error(format!("Error: Invalid or corrupt jarfile {jar}: a line of its manifest is not 'Name: value'"))
+            .exit();
+    }
     manifest.get("Main-Class").filter(|_| REQUESTS.iter().all(|name| manifest.get(name).is_none()))
 }
 

@@ -40,7 +40,7 @@ impl Space {
         let advance = |top| Some(place(top) + size).filter(|&end| end <= self.span().end).map(|end| end as u32);
         match globals().tops[self as usize].fetch_update(Ordering::AcqRel, Ordering::Acquire, advance) {
             Ok(top) => place(top) as u32,
-            Err(_) => crate::runtime::fatal(format_args!("the {self:?} metadata space is full")),
+            Err(_) => panic!("the {self:?} metadata space is full"),
         }
     }
 }

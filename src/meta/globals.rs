@@ -30,8 +30,8 @@ pub struct Globals {
     pub archived_strings: [AtomicU32; 2],
     /// The address of the archive's own index, or zero.
     pub archive_index: AtomicU32,
-    /// What the archive knows of its code.
-    pub code_index: AtomicP<crate::tier::CodeIndex>,
+    /// The address of what the archive knows of its code, or zero.
+    pub code_index: AtomicU32,
     /// The JDK classes and members that the VM names, by the hash of the name: see `runtime::known`.
     pub known: [AtomicU64; 1024],
 }

@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 
 use super::Native;
 use super::system::nothing;
-use crate::launcher::locale;
+use crate::runtime::locale;
 use crate::runtime::{Local, Result, Value, objects};
 use crate::thread::Thread;
 use crate::{jni, natives, offset, throw};

@@ -9,7 +9,7 @@ use crate::meta::{Field, P};
 use crate::reflect::boxes;
 use crate::runtime::{Local, Result, objects};
 use crate::thread::Thread;
-use crate::{boot, class, field, natives, raise};
+use crate::{class, field, natives, raise};
 
 pub const NATIVES: &[Native] = natives! {
     "java/lang/invoke/MethodHandleNatives" {
@@ -21,10 +21,10 @@ pub const NATIVES: &[Native] = natives! {
             field_of(thread, member, false).map(|field| u64::from(field.offset))
         },
         Pure "staticFieldOffset" => |thread: &mut Thread, member: Ref| {
-            field_of(thread, member, true).map(|field| field.offset as usize - boot::static_base().address())
+            field_of(thread, member, true).map(|field| field.offset as usize - objects::static_base().address())
         },
         Pure "staticFieldBase" => |thread: &mut Thread, member: Ref| {
-            field_of(thread, member, true).map(|_| boot::static_base())
+            field_of(thread, member, true).map(|_| objects::static_base())
         },
         Pure "getMemberVMInfo" => describe,
         // The library checks its constants against those that the VM lists here, which need be none.

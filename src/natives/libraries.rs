@@ -5,7 +5,7 @@ use carafe_heap::Ref;
 use super::Native;
 use super::system::nothing;
 use crate::jni::library::{self, Library};
-use crate::launcher::locale;
+use crate::runtime::locale;
 use crate::runtime::strings::{self, Chars};
 use crate::runtime::{Local, Result, exceptions};
 use crate::thread::Thread;

@@ -5,8 +5,8 @@ use carafe_heap::Ref;
 
 use super::Native;
 use crate::class::{Definition, Hidden, loaders, search};
-use crate::launcher::locale;
 use crate::meta::{Class, LoaderKind, P};
+use crate::runtime::locale;
 use crate::runtime::{Local, Result, exceptions, objects, strings};
 use crate::thread::Thread;
 use crate::vm::vm;

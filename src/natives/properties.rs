@@ -8,8 +8,8 @@ use carafe_classfile::Kind;
 use carafe_heap::Ref;
 
 use super::Native;
-use crate::launcher::Execution;
-use crate::launcher::locale::{self, LOCALE};
+use crate::options::Execution;
+use crate::runtime::locale::{self, LOCALE};
 use crate::runtime::{Local, Result, objects};
 use crate::thread::Thread;
 use crate::vm::vm;

@@ -3,7 +3,8 @@
 use carafe_heap::Ref;
 
 use super::Native;
-use crate::launcher::{locale, machine};
+use crate::machine;
+use crate::runtime::locale;
 use crate::runtime::{self, Local, Result, objects};
 use crate::thread::Thread;
 use crate::vm::vm;
@@ -21,7 +22,7 @@ pub const NATIVES: &[Native] = natives! {
     }
     "java/lang/Shutdown" {
         Effect "beforeHalt" => nothing,
-        Effect "halt0" => |thread: &mut Thread, status: i32| -> () { crate::launcher::halt(thread, status) },
+        Effect "halt0" => |thread: &mut Thread, status: i32| -> () { crate::thread::lifecycle::halt(thread, status) },
     }
     "java/lang/Float" {
         Pure "floatToRawIntBits" => |_: &mut Thread, bits: u32| bits,

@@ -9,8 +9,8 @@ use carafe_heap::object::array_base;
 
 use super::Native;
 use super::system::nothing;
-use crate::boot::static_base;
 use crate::meta::{Class, Field, P};
+use crate::runtime::objects::static_base;
 use crate::runtime::{Local, Result, exceptions, objects, strings};
 use crate::thread::Thread;
 use crate::{class, jni, natives, reflect, throw};

@@ -55,7 +55,7 @@ impl Thread {
 
 /// Makes an exception of the bootstrap loader's class `name`.
 pub fn make(thread: &mut Thread, name: &str, message: Option<fmt::Arguments>) -> Result<Local> {
-    if !crate::boot::can_throw() {
+    if !crate::runtime::stage::can_throw() {
         fatal(format_args!("{name} while the VM was starting: {}", message.unwrap_or(format_args!(""))));
     }
     let class = class::load(thread, Loader::boot(), name.as_bytes())?;

@@ -6,8 +6,10 @@ pub mod exceptions;
 pub mod frames;
 mod handles;
 pub mod known;
+pub mod locale;
 pub mod mirrors;
 pub mod objects;
+pub mod stage;
 pub mod strings;
 mod value;
 

@@ -198,3 +198,8 @@ pub fn write_field(thread: &mut Thread, object: Ref, field: &crate::meta::Field,
     }
     write(object.address() + field.offset as usize, field.kind, bits, field.is_volatile());
 }
+
+/// The object that `Unsafe` takes as the base of every static field, whose offset is its address less this one's.
+pub const fn static_base() -> Ref {
+    Ref::from_address(carafe_heap::map::ROOTS.start)
+}

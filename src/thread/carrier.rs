@@ -54,6 +54,8 @@ pub struct Carrier {
 pub(super) static CARRIERS: Mutex<Vec<&'static Carrier>> = Mutex::new(Vec::new());
 static SPARE: Mutex<Vec<&'static Carrier>> = Mutex::new(Vec::new());
 
+const _: () = assert!(std::mem::offset_of!(Carrier, environment) == 0);
+
 impl Carrier {
     pub const OBJECT_OFFSET: usize = std::mem::offset_of!(Carrier, object);
 

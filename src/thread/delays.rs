@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicI64};
 
-use crate::phases;
+use crate::clock;
 
 static ARE_TIMED: AtomicBool = AtomicBool::new(false);
 
@@ -27,7 +27,7 @@ impl Delays {
 
     pub(super) fn record(&self, delay: impl FnOnce()) {
         self.count.store(self.count.load(Relaxed) + 1, Relaxed);
-        self.began.store(if Delays::are_timed() { phases::uptime() } else { 0 }, Relaxed);
+        self.began.store(if Delays::are_timed() { clock::uptime() } else { 0 }, Relaxed);
         delay();
         self.nanos.fetch_add(since(self.began.swap(0, Relaxed)), Relaxed);
     }
@@ -49,5 +49,5 @@ impl Delays {
 }
 
 fn since(began: i64) -> i64 {
-    if began == 0 { 0 } else { phases::uptime() - began }
+    if began == 0 { 0 } else { clock::uptime() - began }
 }

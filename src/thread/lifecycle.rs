@@ -13,6 +13,9 @@ use super::{CARRIER, Carrier, Status, Thread, futex, monitor, services, signals}
 use crate::runtime::{Local, Result, call, call_static, call_virtual, construct, exceptions, fatal, objects, strings};
 use crate::{args, gc, method, offset, throw};
 
+/// The bytes that threads which have ended allocated.
+pub static ALLOCATED_BY_ENDED: AtomicU64 = AtomicU64::new(0);
+
 /// How many live threads are not daemons.
 static NON_DAEMONS: AtomicU32 = AtomicU32::new(0);
 /// How many platform threads have been started.
@@ -204,7 +207,7 @@ pub fn attach(
 /// exception goes to its handler.
 pub fn detach(thread: &mut Thread) {
     terminate(thread);
-    crate::natives::management::threads::ALLOCATED_BY_ENDED.fetch_add(thread.mutator.allocated(), Ordering::Relaxed);
+    ALLOCATED_BY_ENDED.fetch_add(thread.mutator.allocated(), Ordering::Relaxed);
     count_out(thread.carrier);
     vacate(thread);
 }
@@ -259,4 +262,11 @@ pub fn finish_main(thread: &mut Thread) {
     if shutdown.and_then(|shutdown| call_static(thread, shutdown, &[])).is_err() {
         exceptions::report(thread);
     }
+}
+
+/// Ends the process. Shutdown hooks have run, if they are to.
+pub fn halt(thread: &mut Thread, status: i32) -> ! {
+    crate::phases::report();
+    crate::archive::finish_training(thread);
+    std::process::exit(status)
 }

@@ -11,8 +11,9 @@ use super::history::{self, Level};
 use super::oracle::{self, Oracle};
 use super::queue::{self, Task};
 use super::{faults, listing, policy, profilers, space};
-use crate::launcher::{Execution, machine};
+use crate::machine;
 use crate::meta::{Class, EntrySlot, Loader, Method, P};
+use crate::options::Execution;
 use crate::vm::vm;
 
 /// A method whose profile counts this many invocations, or that looped enough to be hot, gets the full budget.
@@ -159,5 +160,5 @@ pub fn discard_archived_code() {
         policy::set_counter(slot, 0);
         Level::Interpreted.set(slot);
     }
-    crate::meta::globals().code_index.store(None);
+    crate::meta::globals().code_index.store(0, std::sync::atomic::Ordering::Release);
 }

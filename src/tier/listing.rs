@@ -8,8 +8,8 @@ use carafe_jit::{Bailout, Budget, Compiled};
 use super::profilers;
 use super::queue::Task;
 use super::space::Code;
+use crate::clock;
 use crate::meta::{Method, P};
-use crate::phases;
 use crate::vm::vm;
 
 pub fn name_of(method: P<Method>) -> String {
@@ -19,7 +19,7 @@ pub fn name_of(method: P<Method>) -> String {
 /// A line in HotSpot's form: time, number, `%` for an entry in a loop, tier, method.
 fn line(Task { method, budget, bci }: Task) -> String {
     static NUMBER: AtomicU32 = AtomicU32::new(1);
-    let (time, number) = (phases::uptime() / 1_000_000, NUMBER.fetch_add(1, Ordering::Relaxed));
+    let (time, number) = (clock::uptime() / 1_000_000, NUMBER.fetch_add(1, Ordering::Relaxed));
     let (mark, place) = bci.map_or((' ', String::new()), |bci| ('%', format!(" @ {bci}")));
     let (tier, size) = (if budget == Budget::Full { 4 } else { 3 }, method.code().map_or(0, |code| code.bytes.len()));
     format!("{time:7} {number:4} {mark}     {tier}       {}{place} ({size} bytes)", name_of(method))

@@ -29,12 +29,10 @@ use std::sync::atomic::Ordering;
 pub use arch::program_counter;
 pub use archived::{adopt_archive, archived_sizes, compile_for_archive, export_profile, has_run, import_profile};
 pub(crate) use calls::{CallShape, call_compiled};
-pub use commands::confirm as confirm_commands;
 pub use exits::Looped;
 pub use layout::Linkage;
 pub(crate) use policy::{count_call, count_loop, tick};
 pub use reclaim::code_in_use;
-pub use space::CodeIndex;
 pub use unloading::{forget_unloaded, visit_compiled_classes};
 pub use walk::{classes_in_use, visit_roots, walk_frames};
 

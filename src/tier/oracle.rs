@@ -18,13 +18,14 @@ use carafe_jit::vm::*;
 use parking_lot::Mutex;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::commands::{self, Command};
+use super::commands;
 use super::history::{self, Level};
 use super::unloading::Pins;
 use super::{layout, library, listing};
 use crate::class::resolve::{self, Resolver, Target};
 use crate::meta::{Access, Class, ClassFlags, DISPLAY_DEPTH, Field, FieldFlags, Link, Loader, LoaderKind};
 use crate::meta::{Method, MethodFlags, P, Polymorphic, Root};
+use crate::options::Directive;
 use crate::runtime::{mirrors, objects};
 use crate::{archive, class, gc, invoke, offset, reflect};
 
@@ -217,7 +218,7 @@ impl carafe_jit::Vm for Oracle {
         self.pins.add(method.holder);
         let says = |flag, command| method.flags.contains(flag) || commands::applies(command, method);
         let code = method.code().filter(|_| method.runs_bytecode());
-        let is_blackhole = method.result == Kind::Void && commands::applies(Command::Blackhole, method);
+        let is_blackhole = method.result == Kind::Void && commands::applies(Directive::Blackhole, method);
         MethodInfo {
             holder: id(method.holder),
             slot: method.slot.address(),
@@ -238,12 +239,12 @@ impl carafe_jit::Vm for Oracle {
             is_synchronized: method.is_synchronized(),
             is_constructor: method.is_constructor(),
             is_scoped: method.flags.contains(MethodFlags::SCOPED),
-            inlining: if says(MethodFlags::DONT_INLINE, Command::DontInline)
+            inlining: if says(MethodFlags::DONT_INLINE, Directive::DontInline)
                 || Level::of(method.slot) == Level::Excluded
-                || commands::applies(Command::Exclude, method)
+                || commands::applies(Directive::Exclude, method)
             {
                 Inlining::Never
-            } else if says(MethodFlags::FORCE_INLINE, Command::Inline) || invoke::is_entry(&method) {
+            } else if says(MethodFlags::FORCE_INLINE, Directive::Inline) || invoke::is_entry(&method) {
                 Inlining::Always
             } else {
                 Inlining::Default

@@ -12,13 +12,13 @@ use super::history::{self, Level, LoopCode};
 use super::queue::{self, Task};
 use super::walk::Activation;
 use super::{exits, listing, oracle};
-use crate::launcher::Execution;
 use crate::meta::{EntrySlot, Method, P};
+use crate::options::Execution;
 
 use crate::runtime::frames::Frame;
 use crate::thread::Thread;
 use crate::vm::vm;
-use crate::{archive, jni, log, phases};
+use crate::{archive, clock, jni, log};
 
 /// The interpreter comes here once in this many events.
 const INTERVAL: i32 = 64;
@@ -87,7 +87,7 @@ pub fn count_call(thread: &mut Thread, slot: P<EntrySlot>) {
 
 /// How many events an interpreted method has seen of late.
 fn warmth(slot: P<EntrySlot>) -> i32 {
-    let now = (phases::uptime() / HALF_LIFE) as u8;
+    let now = (clock::uptime() / HALF_LIFE) as u8;
     let halvings = now.wrapping_sub(slot.tier[2].swap(now, Relaxed)).min(31);
     let events = counter(slot).saturating_neg().clamp(0, 1 << 30) >> halvings;
     set_counter(slot, -(events | 1));
@@ -108,7 +108,7 @@ fn consider_compiled(thread: &mut Thread, slot: P<EntrySlot>) {
     let method = slot.method;
     set_counter(slot, period());
     let budget = match Level::of(slot) {
-        Level::ArchivedFull if phases::uptime() < ARCHIVED_GRACE => return set_counter(slot, ARCHIVED_PERIOD),
+        Level::ArchivedFull if clock::uptime() < ARCHIVED_GRACE => return set_counter(slot, ARCHIVED_PERIOD),
         Level::ArchivedQuick | Level::ArchivedFull => Budget::Quick,
         Level::Profiling if is_ripe(method) => Budget::Full,
         _ => return,

@@ -9,14 +9,15 @@ use carafe_jit::vm::{MethodId, MethodInfo};
 use carafe_jit::{Bailout, Budget, CFunction, Compiled, Compiler, LoopEntry, NativeCall, Processor, Request, Vm};
 use parking_lot::{Condvar, Mutex};
 
-use super::commands::{self, Command};
+use super::commands;
 use super::history::{self, Level};
 use super::oracle::Oracle;
 use super::space::{self, Code};
 use super::{listing, policy, reclaim};
 use crate::jni;
-use crate::launcher::machine;
+use crate::machine;
 use crate::meta::{Method, P};
+use crate::options::Directive;
 use crate::phases::Phase;
 use crate::thread::{STOPPING, Thread};
 use crate::vm::vm;
@@ -139,7 +140,7 @@ pub fn request(Task { method, budget, bci }: Task) -> Request {
         stresses_exits: options.deoptimize_a_lot,
         keeps_positions: options.jit_dump,
         logs_inlining: options.print_inlining,
-        logs_passes: commands::applies(Command::Print, method),
+        logs_passes: commands::applies(Directive::Print, method),
     }
 }
 

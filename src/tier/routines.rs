@@ -11,8 +11,8 @@ use carafe_jit::runtime::Routine;
 use carafe_routines::{arrays, math, text};
 
 use super::helpers::Function;
+use crate::clock;
 use crate::meta::{Class, ClassFlags, P};
-use crate::natives::clock;
 use crate::runtime::objects;
 use crate::thread::{Thread, monitor};
 

@@ -97,7 +97,7 @@ pub struct CodeIndex {
 }
 
 pub fn archived() -> Option<&'static CodeIndex> {
-    globals().code_index.load().map(P::get)
+    P::from_address(globals().code_index.load(Ordering::Acquire)).map(P::get)
 }
 
 struct Writer {
@@ -310,7 +310,7 @@ pub fn pack(compiler: &mut Compiler, all: &mut [Compiled]) -> io::Result<&'stati
             end: writer.top as u32,
         };
         let index = arena.put(Space::State, index);
-        globals().code_index.store(Some(index));
+        globals().code_index.store(index.address(), Ordering::Release);
         Ok(index.get())
     })
 }

@@ -10,7 +10,7 @@ use std::process::Command;
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use carafe::launcher::Jdk;
+use carafe::options::Jdk;
 use carafe_perf::process::{self, Limits};
 
 /// The launcher under test: this build's, unless `CARAFE_TEST_VM` names another.

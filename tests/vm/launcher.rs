@@ -60,6 +60,46 @@ fn a_program_may_be_a_jar_a_source_file_or_an_instance_method() {
 }
 
 #[test]
+fn a_script_starts_from_the_base_archive() {
+    let work = tempfile::tempdir().unwrap();
+    fs::write(work.path().join("script"), format!("#!java\n{}", source("Show"))).unwrap();
+    let script = ["--source 25 -Dmine=1", "script", "property:mine"];
+    assert_eq!(same_as_hotspot(|vm| vm.current_dir(&work).args(script)).stdout, "mine=1\n");
+    assert!(run(carafe().current_dir(&work).arg("-Xlog:aot").args(script)).succeeds().has_line(&["] Using "]));
+}
+
+#[test]
+fn flags_decide_what_follows_when_memory_runs_out() {
+    let show = |flag: &str| {
+        let twice = ["Show", "allocate:99000000", "allocate:99000000"];
+        run(carafe().args(["-Xmx16m", flag, "-cp"]).arg(program("Show")).args(twice))
+    };
+    let output = show("-XX:OnOutOfMemoryError=echo one; test %p = $PPID && echo two").succeeds();
+    let lines: Vec<_> = output.stdout.lines().filter(|line| !line.starts_with('#')).collect();
+    assert_eq!(lines, ["one", "two", "caught", "caught"]);
+    assert_eq!(["Exit", "Crash"].map(|action| show(&format!("-XX:+{action}OnOutOfMemoryError")).status), [3, 134]);
+}
+
+#[test]
+fn flags_come_from_a_file_and_can_be_printed() {
+    let work = tempfile::tempdir().unwrap();
+    fs::write(work.path().join("flags"), "+PrintFlagsFinal # all\r\nMaxHeapSize=20m\r\n+PrintCommandLineFlags")
+        .unwrap();
+    let output = run(carafe().current_dir(&work).args(["-Xmx30m", "-XX:Flags=flags", "-version"])).succeeds();
+    assert!(output.has_line(&[" MaxHeapSize ", "= 31457280 ", "{command line}"]));
+    assert!(output.has_line(&["-XX:+UseCompressedOops ", "-XX:MaxHeapSize=31457280 "]));
+    run(carafe().args(["-XX:+IgnoreUnrecognizedVMOptions", "--no-such=option", "-d64", "-version"])).succeeds();
+}
+
+#[test]
+fn the_log_of_classes_has_the_archived_ones() {
+    let output = run(carafe().args(["-verbose:class", "-cp"]).arg(program("Show")).arg("Show")).succeeds();
+    assert!(
+        output.has_line(&[" java.lang.Object source: shared objects file"]) && output.has_line(&[" Show source: "])
+    );
+}
+
+#[test]
 fn bad_programs_get_hotspots_message_and_status() {
     let work = tempfile::tempdir().unwrap();
     let jar = carafe_aot::Jar::open(&program("Show")).unwrap();
@@ -68,7 +108,10 @@ fn bad_programs_get_hotspots_message_and_status() {
     fs::write(work.path().join("Show.class"), &class[..class.len() / 2]).unwrap();
     fs::write(work.path().join("Renamed.class"), &class).unwrap();
     fs::write(work.path().join("text.jar"), "not a jar").unwrap();
+    let manifest = ("META-INF/MANIFEST.MF".to_owned(), b"Main-Class: Show\nClass-Path:lib.jar\n".to_vec());
+    fs::write(work.path().join("manifest.jar"), support::zip([manifest])).unwrap();
     for (command, message) in [
+        ("-jar manifest.jar", "a line of its manifest"),
         ("Missing", "Could not find or load main class Missing"),
         ("Show", "ClassFormatError: Truncated class file"),
         ("Renamed", "wrong name"),

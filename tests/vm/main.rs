@@ -11,6 +11,7 @@ mod compiler;
 mod install;
 mod jars;
 mod launcher;
+mod layers;
 mod machine;
 mod native;
 mod perf;

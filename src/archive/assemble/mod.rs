@@ -14,8 +14,8 @@ use carafe_heap::map::{self, Span};
 
 use super::recorder::{self, Owner};
 use super::start;
-use crate::launcher::{Contents, Exit};
 use crate::meta::{Loader, LoaderKind, Space, globals};
+use crate::options::{Contents, Exit};
 use crate::runtime::{Result, exceptions};
 use crate::thread::Thread;
 use crate::vm::vm;

@@ -199,7 +199,7 @@ impl Recorder {
     /// Records an access to the `size` bytes at `offset` in `object`, which may be the base of the static fields.
     pub(super) fn bytes(&mut self, thread: &Thread, object: Ref, offset: u64, size: u64, writes: bool) {
         let class = Class::of(object);
-        if object == crate::boot::static_base() {
+        if object == crate::runtime::objects::static_base() {
             let address = (object.address() as u64 + offset) as u32;
             let mut statics =
                 Loader::all().flat_map(|loader| loader.classes()).flat_map(|class| class.fields.pointers());

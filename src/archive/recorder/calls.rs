@@ -191,7 +191,7 @@ impl Recorder {
             _ if in_library => {}
             (_, b"currentThread") => self.obtain(thread, id, Source::CurrentThread, thread.object),
             (_, b"availableProcessors") => {
-                self.append(thread, id, Entry::Step(Step::Processors(crate::launcher::machine::processors() as u32)));
+                self.append(thread, id, Entry::Step(Step::Processors(crate::machine::processors() as u32)));
             }
             // An exception may be thrown and caught, but not kept: see `vet`.
             (_, b"fillInStackTrace") => {}

@@ -186,7 +186,10 @@ impl Recorder {
     /// Whose `object` is.
     pub fn owner(&mut self, object: Ref) -> Owner {
         let class = Class::of(object);
-        if class == class!("java/lang/Class") || self.shared.contains(&object) || object == crate::boot::static_base() {
+        if class == class!("java/lang/Class")
+            || self.shared.contains(&object)
+            || object == crate::runtime::objects::static_base()
+        {
             return Owner::Library;
         }
         let owner = self.segment(object).map_or(Owner::Process, |segment| self.effective(segment.owner));

@@ -6,7 +6,7 @@ use std::os::unix::fs::{OpenOptionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use carafe::launcher::tools::{self, LAUNCHER_OPTION};
+use carafe::options::tools::{self, LAUNCHER_OPTION};
 use clap::{ArgMatches, Command, arg, value_parser};
 
 use crate::Result;

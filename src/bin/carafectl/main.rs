@@ -49,6 +49,6 @@ fn carafe() -> Result<PathBuf> {
     if path.is_file() { Ok(path) } else { Err(format!("{} does not exist", path.display()).into()) }
 }
 
-fn jdk() -> Result<carafe::launcher::Jdk> {
-    carafe::launcher::Jdk::find().map_err(|exit| exit.message.trim_start_matches("Error: ").into())
+fn jdk() -> Result<carafe::options::Jdk> {
+    carafe::options::Jdk::find().map_err(|exit| exit.message.trim_start_matches("Error: ").into())
 }

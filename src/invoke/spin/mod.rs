@@ -16,8 +16,8 @@ use carafe_classfile::{ReferenceKind, attribute, descriptor};
 use smallvec::SmallVec;
 
 use super::types::field_type;
-use crate::launcher::Verify;
 use crate::meta::{Class, Constant, Link, MemberRef, Method, P, Sym};
+use crate::options::Verify;
 use crate::runtime::Result;
 use crate::thread::Thread;
 use crate::vm::vm;

@@ -21,7 +21,8 @@ pub const NATIVES: &[Native] = natives! {
     }
 };
 
-fn all() -> Vec<(&'static str, String)> {
+/// Each flag, with its value.
+pub fn all() -> Vec<(&'static str, String)> {
     let (options, limits) = (&vm().options, gc::heap().limits());
     let mut flags = vec![
         ("UseCompressedOops", "true".into()),
@@ -32,7 +33,7 @@ fn all() -> Vec<(&'static str, String)> {
         ("InitialHeapSize", limits.initial_size.to_string()),
         ("MaxDirectMemorySize", options.number("MaxDirectMemorySize").unwrap_or(0).to_string()),
     ];
-    for (name, value) in options.flags.iter().rev().filter(|(name, _)| name != "Xshare") {
+    for (name, value) in options.flags.iter().rev().filter(|(name, _)| name != crate::options::SHARE) {
         if !flags.iter().any(|(known, _)| known == name) {
             flags.push((name, options.number(name).map_or(value.clone(), |number| number.to_string())));
         }

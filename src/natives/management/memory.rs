@@ -13,7 +13,7 @@ use crate::natives::Native;
 
 use crate::runtime::{self, Local, Result, objects, strings};
 use crate::thread::Thread;
-use crate::{args, class, gc, method, natives, offset, phases};
+use crate::{args, class, clock, gc, method, natives, offset};
 
 pub const NATIVES: &[Native] = natives! {
     "sun/management/MemoryImpl" {
@@ -43,7 +43,7 @@ pub const NATIVES: &[Native] = natives! {
     }
 
     "sun/rmi/transport/GC" {
-        Effect "maxObjectInspectionAge" => |_: &mut Thread| (phases::uptime() - latest(OLD).map_or(0, |pause| pause.end)) / MILLISECOND,
+        Effect "maxObjectInspectionAge" => |_: &mut Thread| (clock::uptime() - latest(OLD).map_or(0, |pause| pause.end)) / MILLISECOND,
     }
 
     "com/sun/management/internal/GcInfoBuilder" {
@@ -83,7 +83,7 @@ pub fn note_collection(collection: Collection, cause: &'static str) {
     let latest = &mut LATEST.lock()[collector];
     let (number, total_time) = latest.map_or((0, 0), |pause| (pause.number, pause.total_time));
     let total_time = total_time + collection.duration.as_nanos() as i64;
-    let pause = *latest.insert(Pause { collection, cause, number: number + 1, total_time, end: phases::uptime() });
+    let pause = *latest.insert(Pause { collection, cause, number: number + 1, total_time, end: clock::uptime() });
     PEAKS[YOUNG].fetch_max(collection.before.young, Relaxed);
     PEAKS[OLD].fetch_max(collection.before.old, Relaxed);
     super::notifier::note_collection(collector, pause);
@@ -257,6 +257,6 @@ pub(super) fn notify(thread: &mut Thread, collector: usize, pause: &Pause) -> Re
     )?;
     let name = strings::new(thread, MANAGERS[collector])?;
     let action = strings::new(thread, if collector == OLD { "end of major GC" } else { "end of minor GC" })?;
-    let (cause, now) = (strings::new(thread, pause.cause)?, crate::natives::clock::milliseconds());
+    let (cause, now) = (strings::new(thread, pause.cause)?, crate::clock::milliseconds());
     runtime::call(thread, send, args![bean, now, name, action, cause, information]).map(drop)
 }

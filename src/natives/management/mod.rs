@@ -6,22 +6,20 @@ pub mod memory;
 pub mod notifier;
 pub mod threads;
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 
 use carafe_heap::Ref;
 
 use super::Native;
 use super::system::platform_strings;
+use crate::gc::unloading::UNLOADED_CLASSES;
 use crate::log::{self, Level, Topic};
 use crate::meta::Loader;
 use crate::phases::{self, Phase};
 use crate::runtime::strings;
 use crate::thread::Thread;
 use crate::vm::vm;
-use crate::{natives, offset};
-
-/// How many classes have been unloaded.
-pub static UNLOADED_CLASSES: AtomicU64 = AtomicU64::new(0);
+use crate::{clock, natives, offset};
 
 pub const NATIVES: &[Native] = natives! {
     "sun/management/VMManagementImpl" {
@@ -36,7 +34,7 @@ pub const NATIVES: &[Native] = natives! {
         Effect "getVmArguments0" => |thread: &mut Thread| platform_strings(thread, &vm().options.vm_arguments),
         Effect "getProcessId" => |_: &mut Thread| std::process::id(),
         Effect "getStartupTime" => start_time,
-        Effect "getUptime0" => |_: &mut Thread| phases::uptime() / MILLISECOND,
+        Effect "getUptime0" => |_: &mut Thread| clock::uptime() / MILLISECOND,
         Effect "getTotalCompileTime" => |_: &mut Thread| phases::total(Phase::Compilation) / MILLISECOND,
     }
     "sun/management/ClassLoadingImpl" {
@@ -51,7 +49,7 @@ const MILLISECOND: i64 = 1_000_000;
 
 fn start_time(_: &mut Thread) -> i64 {
     static START: std::sync::OnceLock<i64> = std::sync::OnceLock::new();
-    *START.get_or_init(|| super::clock::milliseconds() - phases::uptime() / MILLISECOND)
+    *START.get_or_init(|| clock::milliseconds() - clock::uptime() / MILLISECOND)
 }
 
 /// What is not named here, such as diagnostic commands, the beans report as unsupported.

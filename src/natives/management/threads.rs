@@ -1,16 +1,14 @@
 //! The counts, processor times and allocation of threads.
 
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use carafe_heap::Ref;
 
-use crate::natives::{Native, clock};
+use crate::clock;
+use crate::natives::Native;
 use crate::runtime::{Local, objects};
 use crate::thread::{Carrier, Delays, Thread, lifecycle, stop_the_world};
 use crate::{natives, offset};
-
-/// The bytes that threads which have ended allocated.
-pub static ALLOCATED_BY_ENDED: AtomicU64 = AtomicU64::new(0);
 
 static TIMES_ENABLED: AtomicBool = AtomicBool::new(true);
 static ALLOCATION_ENABLED: AtomicBool = AtomicBool::new(true);
@@ -41,7 +39,7 @@ pub const NATIVES: &[Native] = natives! {
         Effect "getThreadUserCpuTime1" => |thread: &mut Thread, ids: Local, out: Local| many(thread, ids, out, user_time),
         Effect "getThreadAllocatedMemory1" => |thread: &mut Thread, ids: Local, out: Local| many(thread, ids, out, allocated),
         Effect "getTotalThreadAllocatedMemory" => |thread: &mut Thread| stop_the_world(thread, |_, world| {
-            world.carriers().iter().map(|carrier| allocated(carrier)).sum::<i64>() + ALLOCATED_BY_ENDED.load(Relaxed) as i64
+            world.carriers().iter().map(|carrier| allocated(carrier)).sum::<i64>() + lifecycle::ALLOCATED_BY_ENDED.load(Relaxed) as i64
         }),
     }
 };

@@ -4,7 +4,7 @@ use carafe_heap::Ref;
 use carafe_routines::arrays;
 
 use super::Substitute;
-use crate::natives::clock;
+use crate::clock;
 use crate::offset;
 use crate::runtime::mirrors;
 

@@ -16,6 +16,7 @@ public class Show {
                     java.lang.reflect.Proxy.newProxyInstance(null, new Class<?>[] {Runnable.class}, (proxy, method, values) -> null);
                     System.out.println(java.util.Arrays.stream(Package.getPackages()).map(Package::getName).filter(parts[1]::equals).toList());
                 }
+                case "allocate" -> { try { System.out.println(new byte[Integer.parseInt(parts[1])].length); } catch (OutOfMemoryError e) { System.out.println("caught"); } }
                 case "halt" -> Runtime.getRuntime().halt(Integer.parseInt(parts[1]));
                 case "hook" -> Runtime.getRuntime().addShutdownHook(new Thread(() -> System.out.println(parts[1])));
                 case "signal" -> {

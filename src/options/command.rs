@@ -8,6 +8,9 @@ use super::{Action, ArchiveTask, Exit, Options, Program, ProgramKind, Stream, vm
 
 const SOURCE_LAUNCHER: &str = "jdk.compiler/com.sun.tools.javac.launcher.SourceLauncher";
 
+/// What a source launch adds to the boot layer.
+pub const SOURCE_MODULES: &str = "--add-modules=ALL-DEFAULT";
+
 /// Looks up an environment variable.
 pub type Environment<'a> = &'a dyn Fn(&str) -> Option<OsString>;
 
@@ -83,6 +86,10 @@ impl Words {
                     let unreadable = |_| Exit::error(format!("Error: could not open `{}'", path.display()));
                     self.from_file = words::split_argument_file(&std::fs::read(path).map_err(unreadable)?).into();
                 }
+                // The kernel passes the options of a script's `#!` line as one word.
+                line if line.starts_with(b"--source") && line.contains(&b' ') => {
+                    self.from_file = words::split_argument_file(line).into();
+                }
                 _ => return Ok(Some(text(word))),
             }
         }
@@ -130,7 +137,7 @@ impl Command {
             } else if word.starts_with('-') {
                 self.option(word)?;
             } else if self.has_source_version || (word.ends_with(".java") && std::fs::exists(&word).unwrap_or(false)) {
-                self.for_vm.push("--add-modules=ALL-DEFAULT".into());
+                self.for_vm.push(SOURCE_MODULES.into());
                 self.options.arguments.push(word.into());
                 self.run(ProgramKind::Source, SOURCE_LAUNCHER.into());
             } else {
@@ -184,12 +191,12 @@ impl Command {
 
     fn option(&mut self, word: String) -> Result<(), Exit> {
         let options = &mut self.options;
-        let stream = if word.starts_with("--") { Stream::Out } else { Stream::Err };
+        let stream = if word.starts_with("--") || word == "-Xinternalversion" { Stream::Out } else { Stream::Err };
         match word.as_str() {
             "-h" | "-help" | "-?" | "--help" | "-X" | "--help-extra" => {
                 return Err(Exit { to_stdout: stream == Stream::Out, status: 0, ..Exit::usage() });
             }
-            "-version" | "--version" => options.action = Action::Version(stream),
+            "-version" | "--version" | "-Xinternalversion" => options.action = Action::Version(stream),
             "-fullversion" | "--full-version" => {
                 options.action = Action::FullVersion { to_stdout: stream == Stream::Out }
             }

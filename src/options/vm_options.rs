@@ -6,6 +6,8 @@ use super::{Exit, Options, Verify, words};
 /// The smallest stack that HotSpot accepts.
 const MINIMUM_STACK: u64 = 136 << 10;
 
+const FLAGS_FILE: &str = "-XX:Flags=";
+
 /// Module options and the properties that carry them to the library. One that ends with a dot is numbered.
 const MODULE_OPTIONS: [(&str, &str); 10] = [
     ("--module-path", "jdk.module.path"),
@@ -38,12 +40,19 @@ pub fn apply(options: &mut Options, given: impl Iterator<Item = String>) -> Resu
             None => arguments.push(argument),
         }
     }
+    // The flags of the last such file come before all others.
+    let mut files: Vec<_> = arguments.extract_if(.., |argument| argument.starts_with(FLAGS_FILE)).collect();
+    if let Some(file) = files.pop() {
+        let text = words::read_text("Flags", &file[FLAGS_FILE.len()..])?;
+        let flags = words::split_argument_file(text.as_bytes());
+        arguments.splice(..0, flags.iter().map(|flag| format!("-XX:{}", flag.display())));
+    }
     let leniency = arguments.iter().rfind(|argument| argument.get(5..) == Some("IgnoreUnrecognizedVMOptions"));
     let lenient = leniency.is_some_and(|flag| flag.starts_with("-XX:+"));
     for argument in &arguments {
         if let Some(flag) = argument.strip_prefix("-XX:") {
             flags::accept(options, flag, lenient)?;
-        } else if !(option(options, argument)? || lenient && argument.starts_with("-X")) {
+        } else if !(option(options, argument)? || lenient) {
             return Err(Exit::bad_option(format_args!("Unrecognized option: {argument}")));
         }
     }
@@ -184,14 +193,14 @@ fn colon_option(options: &mut Options, name: &str, value: Option<&str>) -> Resul
         }
         ("-Xlog", Some("help")) => {
             let message = "-Xlog:<tags>[*][=<level>],...[:stdout|stderr|file=<path>[:<decorators>]]\n\
-                           Tags: aot, gc, class+load, class+init, class+unload, deoptimization, exceptions, \
+                           Tags: aot, gc, class+load, class+init, class+unload, codecache, deoptimization, \
                            jni+resolve, library, safepoint, startuptime, all";
             return Err(Exit { message: message.into(), to_stdout: true, status: 0 });
         }
         ("-Xlog", _) => log(options, value.unwrap_or(""))?,
         ("-Xloggc", Some(file)) => log(options, &format!("gc:file=\"{file}\""))?,
         ("-verbose", None | Some("class")) => log(options, "class+load,class+unload")?,
-        ("-verbose", Some("gc")) => log(options, "gc")?,
+        ("-verbose", Some("gc")) | ("-verbosegc", None) => log(options, "gc")?,
         ("-verbose", Some("jni")) => log(options, "jni+resolve=debug")?,
         ("-verbose", Some("module")) => log(options, "module+load")?,
         _ => return Ok(false),

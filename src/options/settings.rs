@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+use super::CompileCommand;
 use crate::log;
 
 /// The parsed command line.
@@ -182,8 +183,6 @@ pub struct HeapOptions {
     pub stress_interval: Option<u64>,
     /// `-XX:+DisableExplicitGC`.
     pub disable_explicit_gc: bool,
-    /// `-XX:+ExitOnOutOfMemoryError`.
-    pub exit_on_out_of_memory: bool,
 }
 
 /// When methods are compiled.
@@ -216,7 +215,7 @@ pub struct TierOptions {
     /// `-XX:+UseOnStackReplacement`.
     pub on_stack_replacement: bool,
     /// Each `-XX:CompileCommand`, and each line of `-XX:CompileCommandFile`.
-    pub commands: Vec<String>,
+    pub commands: Vec<CompileCommand>,
     /// `-XX:+PrintCompilation`.
     pub print_compilation: bool,
     /// `-XX:+PrintInlining`.

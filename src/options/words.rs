@@ -3,6 +3,19 @@
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 
+use super::Exit;
+
+/// The text of the file that `-XX:flag=path` names.
+pub fn read_text(flag: &str, path: &str) -> Result<String, Exit> {
+    let unreadable = |error| Exit::bad_option(format_args!("Cannot read -XX:{flag}={path}: {error}"));
+    Ok(String::from_utf8_lossy(&std::fs::read(path).map_err(unreadable)?).into_owned())
+}
+
+/// The lines that are neither blank nor comments.
+pub fn lines(text: &str) -> impl Iterator<Item = &str> {
+    text.split(['\r', '\n']).map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'))
+}
+
 /// Splits the text of a variable such as `JAVA_TOOL_OPTIONS`, in which quotes group and nothing escapes.
 /// Returns `None` if a quote is not closed.
 pub fn split_variable(text: &[u8]) -> Option<Vec<OsString>> {

@@ -7,6 +7,7 @@ use super::Exit;
 
 /// The release of the JDK that the VM is written for.
 const FEATURE_RELEASE: &str = "25";
+const ADVICE: &str = "Install an OpenJDK 25, and set CARAFE_JDK to the folder that holds its lib/modules.";
 
 /// An installed JDK, JRE or `jlink` image of the right release.
 #[derive(Clone, Debug)]
@@ -26,7 +27,8 @@ impl Jdk {
     /// usual places.
     pub fn find() -> Result<Jdk, Exit> {
         if let Some(home) = variable("CARAFE_JDK") {
-            let unusable = |why| Exit::error(format!("Error: CARAFE_JDK is {}, which {why}.", home.display()));
+            let unusable =
+                |why| Exit::error(format!("Error: CARAFE_JDK is {}, which {why}.\n{ADVICE}", home.display()));
             return Jdk::at(&home).map_err(unusable);
         }
         let java_home = variable("JAVA_HOME");
@@ -34,6 +36,7 @@ impl Jdk {
         for home in java_home.iter().cloned().chain(usual_places()) {
             match Jdk::at(&home) {
                 Ok(jdk) => return Ok(jdk),
+                Err(_) if passed_over.iter().any(|(earlier, _)| *earlier == home) => {}
                 Err(why) => passed_over.push((home, why)),
             }
         }
@@ -45,7 +48,7 @@ impl Jdk {
                 message += &format!("{} {why}.\n", home.display());
             }
         }
-        Err(Exit::error(message + "Install one, and set CARAFE_JDK to the folder that holds its lib/modules."))
+        Err(Exit::error(message + ADVICE))
     }
 
     /// The JDK in `home`, or the end of a sentence that says why it cannot be used.
@@ -89,7 +92,8 @@ fn usual_places() -> impl Iterator<Item = PathBuf> {
             .filter_map(|folder| Some(folder.join("java").canonicalize().ok()?.parent()?.parent()?.to_owned()));
     let collections =
         ["/usr/lib/jvm", "/usr/lib64/jvm", "/usr/java", "/opt/java", "/opt"].map(|path| Some(path.into()));
-    let listed = collections.into_iter().chain([in_home(".sdkman/candidates/java"), in_home(".jdks")]).flatten();
+    let sdkman = variable("SDKMAN_DIR").or_else(|| in_home(".sdkman")).map(|root| root.join("candidates/java"));
+    let listed = collections.into_iter().chain([sdkman, in_home(".jdks")]).flatten();
     prefixes.into_iter().flatten().map(|prefix| prefix.join("lib/jvm")).chain(listed.flat_map(homes_in)).chain(on_path)
 }
 
