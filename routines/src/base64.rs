@@ -1,6 +1,11 @@
 //! Base64 in whole groups of three bytes and four digits. Padding and line breaks are left to the caller.
 
+use std::mem::MaybeUninit;
+
 use base64_simd::{AsOut, Base64, STANDARD_NO_PAD, URL_SAFE_NO_PAD};
+
+/// How many groups are decoded at a time.
+const STEP: usize = 256;
 
 /// One of the alphabets of RFC 4648.
 pub struct Alphabet {
@@ -42,10 +47,16 @@ impl Alphabet {
         masked!(decode_base64(text, bytes, &self.values));
         let is_digit = |&char: &u8| self.values.get(usize::from(char)).is_some_and(|&value| value >= 0);
         let text = &text[..(text.len() / 4).min(bytes.len() / 3) * 4];
-        // The decoder would write past a fault, so that is found first. A step is short, as each line may end in one.
-        let checked = text.chunks(256).take_while(|step| !step.ends_with(b"=") && self.codec.check(step).is_ok());
-        let checked: usize = checked.map(<[u8]>::len).sum();
-        let groups = (checked + text[checked..].iter().take_while(|char| is_digit(char)).count()) / 4;
-        self.codec.decode(&text[..groups * 4], bytes.as_out()).map_or(0, |bytes| bytes.len())
+        let text = if text.ends_with(b"=") { &text[..text.len() - 4] } else { text };
+        // The decoder would write past a fault, so it gets a buffer of its own. It stops soon after the fault.
+        let (mut buffer, mut done) = ([MaybeUninit::uninit(); STEP * 3], 0);
+        for step in text.chunks(STEP * 4) {
+            let Ok(decoded) = self.codec.decode(step, buffer[..].as_out()) else { break };
+            bytes[done * 3..][..decoded.len()].copy_from_slice(decoded);
+            done += step.len() / 4;
+        }
+        let rest = &text[done * 4..];
+        let groups = rest.iter().take_while(|char| is_digit(char)).count() / 4;
+        done * 3 + self.codec.decode(&rest[..groups * 4], bytes[done * 3..].as_out()).map_or(0, |bytes| bytes.len())
     }
 }

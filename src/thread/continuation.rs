@@ -30,7 +30,9 @@ pub fn has_frames(continuation: Ref) -> bool {
     slot_of(continuation).is_some()
 }
 
-/// `Continuation.enterSpecial`: runs the continuation until it yields or ends.
+/// `Continuation.enterSpecial`: runs the continuation until it yields or ends. It is inlined, as [`suspend`] is, so that
+/// both sides switch at the same depth of calls.
+#[inline(always)]
 pub fn enter(thread: &mut Thread, continuation: Local, is_virtual: bool) -> Result {
     let slot = match slot_of(continuation.get()) {
         Some(slot) => {
@@ -68,7 +70,7 @@ fn hand_over(from: &mut Thread, to: &mut Thread) {
 }
 
 /// Goes on in the slot's other stack. `thread` is the one that stops here.
-#[inline]
+#[inline(always)]
 fn switch(slot: &Slot, thread: &mut Thread) {
     let other = &raw mut slot.contents().other_stack;
     // Others write to the thread meanwhile, which the compiler can only allow for if its address has escaped.
@@ -124,7 +126,7 @@ pub(super) fn can_unmount(thread: &Thread) -> bool {
 }
 
 /// Yields the current continuation, which isn't pinned. Objects may move before it returns, maybe on another carrier.
-#[inline]
+#[inline(always)]
 pub fn suspend(thread: &mut Thread) {
     switch(thread.slot.expect("a continuation is running"), thread);
 }

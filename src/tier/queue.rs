@@ -14,13 +14,12 @@ use super::history::{self, Level};
 use super::oracle::Oracle;
 use super::space::{self, Code};
 use super::{listing, policy, reclaim};
-use crate::jni;
-use crate::machine;
 use crate::meta::{Method, P};
 use crate::options::Directive;
 use crate::phases::Phase;
 use crate::thread::{STOPPING, Thread};
 use crate::vm::vm;
+use crate::{gc, jni, machine};
 
 /// The builder recurses as it inlines.
 pub const STACK_SIZE: usize = 16 << 20;
@@ -56,13 +55,18 @@ impl Queue {
         self.urgent.contains(task) || self.full.contains(task) || self.running.contains(task)
     }
 
-    /// The next task. Of the full ones, that is the method that has run most.
+    fn is_empty(&self) -> bool {
+        self.urgent.is_empty() && self.full.is_empty()
+    }
+
+    /// Starts the next task. Of the full ones, that is the method that has run most.
     fn take(&mut self) -> Option<Task> {
-        self.urgent.pop_front().or_else(|| {
+        let next = self.urgent.pop_front().or_else(|| {
             let events = |task: &Task| history::read(task.method, |history| Some(history.events));
             let hottest = self.full.iter().enumerate().rev().max_by_key(|(_, task)| events(task))?.0;
             Some(self.full.remove(hottest))
-        })
+        });
+        next.inspect(|&task| self.running.push(task))
     }
 }
 
@@ -70,6 +74,18 @@ impl Queue {
 pub fn methods() -> Vec<P<Method>> {
     let queue = QUEUE.lock();
     queue.urgent.iter().chain(&queue.full).chain(&queue.running).map(|task| task.method).collect()
+}
+
+/// The methods that are being compiled. One that only waits for that doesn't keep its class loaded.
+pub fn running_methods() -> Vec<P<Method>> {
+    QUEUE.lock().running.iter().map(|task| task.method).collect()
+}
+
+/// While the world is stopped: drops the tasks of unloaded classes.
+pub fn forget_unloaded() {
+    let queue = &mut *QUEUE.lock();
+    queue.urgent.retain(|task| !task.method.holder.is_unloaded());
+    queue.full.retain(|task| !task.method.holder.is_unloaded());
 }
 
 /// Has a method compiled. Under `-Xbatch`, `waiter` waits for that.
@@ -102,19 +118,22 @@ pub fn submit(mut waiter: Option<&mut Thread>, task: Task) {
 
 fn work() {
     let mut compiler = Compiler::new(Processor::host());
-    let mut queue = QUEUE.lock();
+    // A collection must find each task either waiting or running, from its start to its end.
+    let take = || {
+        let _hold = gc::hold();
+        QUEUE.lock().take()
+    };
     loop {
-        if let Some(task) = queue.take() {
-            queue.running.push(task);
-            parking_lot::MutexGuard::unlocked(&mut queue, || run(&mut compiler, task));
-            queue.running.retain(|running| *running != task);
+        while let Some(task) = take() {
+            run(&mut compiler, task);
+            QUEUE.lock().running.retain(|running| *running != task);
             DONE.notify_all();
-            continue;
         }
+        let mut queue = QUEUE.lock();
         queue.idle += 1;
-        let timed_out = WORK.wait_for(&mut queue, IDLE).timed_out();
+        WORK.wait_while_for(&mut queue, |queue| queue.is_empty(), IDLE);
         queue.idle -= 1;
-        if timed_out && queue.urgent.is_empty() && queue.full.is_empty() {
+        if queue.is_empty() {
             queue.threads -= 1;
             return;
         }

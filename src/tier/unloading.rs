@@ -48,14 +48,15 @@ impl Drop for Pins {
 
 /// Visits the mirrors of the classes that compilations need.
 pub fn visit_compiled_classes(visit: &mut Visit) {
-    let queued = queue::methods().into_iter().map(|method| method.holder).filter(|class| class.can_be_unloaded());
-    queued.chain(PINNED.lock().clone()).for_each(|class| visit(&mut [class.mirror.get()]));
+    let own = queue::running_methods().into_iter().map(|method| method.holder).filter(|class| class.can_be_unloaded());
+    own.chain(PINNED.lock().clone()).for_each(|class| visit(&mut [class.mirror.get()]));
 }
 
 /// While the world is stopped: drops every profile and piece of code that names a class which
 /// [`Class::is_unloaded`]. The memory of those classes is reused afterwards.
 pub fn forget_unloaded() {
     super::profilers::forget_unloaded();
+    queue::forget_unloaded();
     let is_dead = |code: Code| code.classes().iter().any(|class| class.is_unloaded());
     history::retain(|method, history| {
         if method.holder.is_unloaded() {

@@ -269,6 +269,7 @@ cases! {
         TruncatedMapping
     }
     threads {
+        ContendedFields
         DaemonsAndHandlers
         DeadlocksAndDumps
         ExecutorsAndForkJoin

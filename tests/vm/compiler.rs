@@ -116,6 +116,7 @@ fn each_pass_transforms_its_example() {
         ("building", "building"),
         ("numbering", "numbering"),
         ("escape", "escape analysis"),
+        ("meeting", "escape analysis"),
         ("conversion", "if-conversion"),
         ("coarsening", "coarsening"),
         ("counting", "removing loops"),

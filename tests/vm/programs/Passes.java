@@ -40,6 +40,10 @@ public class Passes {
         return pair.a;
     }
 
+    static Pair meeting(int a) {
+        return a < 30 ? new Pair(a, a) : new Pair((int) System.nanoTime(), a);
+    }
+
     static int conversion(int a) {
         return (a & 1) == 0 ? a >> 1 : a + 3;
     }
@@ -88,6 +92,7 @@ public class Passes {
         for (int i = 0; i < 20_000; i++) {
             int a = i % 60;
             sink = List.of(building(a), numbering(cell, a), escape(a), conversion(a), hoisting(cell, a), boxes(i));
+            sink = meeting(a);
             unrolling(cell.items);
             coarsening(cell);
             consumed(counting(a));
