@@ -1,4 +1,4 @@
-//! Gives memory back once the program has all but stopped allocating.
+//! Gives memory back: the heap's once the program has all but stopped allocating, and the C library's now and then.
 
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
@@ -39,17 +39,19 @@ pub(super) fn shrink_if_idle(thread: &mut Thread) -> Option<Duration> {
     let (end, allocated) = (*WATCH.lock())?;
     if let Some(rest) = end.checked_duration_since(Instant::now()) {
         return Some(rest);
-    } else if heap().allocated() - allocated < LITTLE as u64 {
+    }
+    let mut next = new_period();
+    if heap().allocated() - allocated < LITTLE as u64 {
         let mut turn = Turn::take(thread);
         let collection = collect_in_turn(thread, &mut turn, Goal::Shrink, "Idle")?;
-        // SAFETY: the call has no preconditions.
-        unsafe { libc::malloc_trim(0) };
         if collection.kind != CollectionKind::ConcurrentStart {
             SETTLED.store(collection.after.committed, Relaxed);
-            *WATCH.lock() = None;
-            return None;
+            next = None;
         }
     }
-    *WATCH.lock() = new_period();
-    Some(PERIOD)
+    *WATCH.lock() = next;
+    // The C library keeps the pages that compilations and collections have freed, even in a busy program.
+    // SAFETY: the call has no preconditions.
+    thread.blocking(|| unsafe { libc::malloc_trim(0) });
+    next.map(|_| PERIOD)
 }
