@@ -111,26 +111,20 @@ impl Pause<'_> {
         let outcome = self.collect_nursery(if is_closing { 0 } else { self.state.policy.tenure() });
         self.state.policy.nursery_collected(&self.limits, started, young, outcome, self.state.old);
 
-        if let Some(mut marking) = self.marking.take() {
-            if is_closing {
-                self.add_roots(&mut marking);
-                let deadline = Instant::now() + CLOSING_TIME * 2u32.pow(self.state.failed_closings.min(12));
-                if marking.close(self.roots, &|| Instant::now() > deadline) {
-                    self.reclaim(marking, false);
-                    return CollectionKind::Remark;
-                }
-                self.state.failed_closings += 1;
-            } else {
-                let promoted = outcome.promoted + outcome.retained;
-                let time = self.state.policy.assistance(&self.room(), self.state.old, promoted, marking.marked());
-                let deadline = Instant::now() + time;
-                marking.advance(usize::MAX, &|| Instant::now() >= deadline);
-            }
-            self.marking = Some(marking);
+        let room = self.room();
+        if is_closing {
+            let deadline = Instant::now() + CLOSING_TIME * 2u32.pow(self.state.failed_closings.min(12));
+            let is_closed = self.close_marking(&|| Instant::now() > deadline);
+            return if is_closed { CollectionKind::Remark } else { CollectionKind::Young };
+        } else if let Some(marking) = &mut self.marking {
+            let promoted = outcome.promoted + outcome.retained;
+            let time = self.state.policy.assistance(&room, self.state.old, promoted, marking.marked());
+            let deadline = Instant::now() + time;
+            marking.advance(usize::MAX, &|| Instant::now() >= deadline);
             return CollectionKind::Young;
         }
 
-        let threshold = self.state.policy.threshold(&self.room());
+        let threshold = self.state.policy.threshold(&room);
         if self.state.old <= threshold && !matches!(stress_turn, Some(7 | 15)) {
             return CollectionKind::Young;
         }
@@ -173,10 +167,21 @@ impl Pause<'_> {
     /// Ends a marking that has run beside the program, however long that takes.
     fn complete_marking(&mut self) {
         self.collect_nursery(0);
-        let mut marking = self.marking.take().expect("a nursery collection keeps the marking");
+        self.close_marking(&|| false);
+    }
+
+    /// With the nursery empty, ends the marking unless `stop` says otherwise, and tells whether it has.
+    fn close_marking(&mut self, stop: &(dyn Fn() -> bool + Sync)) -> bool {
+        let mut marking = self.marking.take().expect("a marking is in progress");
         self.add_roots(&mut marking);
-        marking.close(self.roots, &|| false);
-        self.reclaim(marking, false);
+        let is_closed = marking.close(self.roots, stop);
+        if is_closed {
+            self.reclaim(marking, false);
+        } else {
+            self.state.failed_closings += 1;
+            self.marking = Some(marking);
+        }
+        is_closed
     }
 
     /// Collects the whole heap at once. A marking in progress is dropped, as it keeps what died since it began.

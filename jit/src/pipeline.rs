@@ -80,6 +80,11 @@ pub enum CFunction {
     Foreign { downcall: i32 },
 }
 
+impl CFunction {
+    /// The bits of a JNI reference that tell its sort. The others are the address of its slot.
+    pub const TAG: usize = 0b11;
+}
+
 /// Why a method stays interpreted.
 #[derive(Clone, Copy, Debug)]
 pub struct Bailout(pub &'static str);

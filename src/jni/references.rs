@@ -9,7 +9,8 @@ use crate::thread::Thread;
 
 const GLOBAL: usize = 1;
 const WEAK: usize = 2;
-const TAG: usize = GLOBAL | WEAK;
+const TAG: usize = carafe_jit::CFunction::TAG;
+const _: () = assert!(TAG == GLOBAL | WEAK);
 
 /// A `jobject`: null, or the address of a slot with a tag that tells a global or weak one.
 #[derive(Clone, Copy, Default)]

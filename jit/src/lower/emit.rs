@@ -140,7 +140,11 @@ impl<'a> Emitter<'a> {
 
     /// The object that the reference at `offset` names.
     pub fn reference(&mut self, base: Value, offset: i32) -> Value {
-        let reference = self.pointer(base, offset);
+        self.load_reference(TRUSTED, base, offset)
+    }
+
+    pub fn load_reference(&mut self, flags: MemFlagsData, base: Value, offset: i32) -> Value {
+        let reference = self.ins().uload32(flags, base, offset);
         self.ins().ishl_imm_u(reference, ObjectLayout::SHIFT)
     }
 

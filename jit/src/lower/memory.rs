@@ -91,10 +91,7 @@ impl Lowerer<'_> {
             Kind::Byte => ins.sload8(ty, flags, base, offset),
             Kind::Char => ins.uload16(ty, flags, base, offset),
             Kind::Short => ins.sload16(ty, flags, base, offset),
-            Kind::Reference => {
-                let reference = ins.uload32(flags, base, offset);
-                self.e.ins().ishl_imm_u(reference, ObjectLayout::SHIFT)
-            }
+            Kind::Reference => self.e.load_reference(flags, base, offset),
             _ => ins.load(ty, flags, base, offset),
         }
     }

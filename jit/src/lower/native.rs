@@ -165,7 +165,7 @@ impl Emitter<'_> {
                 let present = self.block();
                 self.ins().brif(result, present, &[], done, &[result.into()]);
                 self.enter(present);
-                let slot = self.ins().band_imm_s(result, -4);
+                let slot = self.ins().band_imm_s(result, !CFunction::TAG as i64);
                 let found = self.reference(slot, 0);
                 self.jump(done, &[found]);
                 self.enter(done);
