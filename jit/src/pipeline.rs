@@ -128,6 +128,9 @@ impl Compiled {
     }
 }
 
+/// A function with more of Cranelift's instructions than this takes megabytes to compile.
+const LARGE_FUNCTION: usize = 10_000;
+
 /// One thread's compiler.
 pub struct Compiler {
     isa: OwnedTargetIsa,
@@ -138,6 +141,16 @@ pub struct Compiler {
 impl Compiler {
     pub fn new(processor: Processor) -> Compiler {
         Compiler { isa: processor.isa(), context: Context::new(), scratch: FunctionBuilderContext::new() }
+    }
+
+    /// Readies the context for another function. It keeps its memory, unless the last one made that unusually large.
+    fn clear(&mut self) {
+        if self.context.func.dfg.num_insts() > LARGE_FUNCTION {
+            self.context = Context::new();
+        }
+        self.context.clear();
+        // Cranelift leaves these, and they would pile up for as long as the thread compiles.
+        self.context.func.dfg.exception_tables.clear();
     }
 
     pub fn compile(&mut self, vm: &dyn Vm, request: &Request) -> Result<Compiled, Bailout> {
@@ -187,7 +200,7 @@ impl Compiler {
         };
         let checks = request.osr.is_none() && (request.counts_calls || calls());
         let prefix = if checks { arch::prefix(vm.layout(), request.counts_calls) } else { Prefix::default() };
-        self.context.clear();
+        self.clear();
         let config = self.isa.frontend_config();
         let sites = lower::method(vm, request, graph, &mut self.context.func, &mut self.scratch, config);
         let mut compiled = self.assemble(request.budget, prefix)?;
@@ -201,7 +214,7 @@ impl Compiler {
 
     /// The wrapper of a native method.
     pub fn wrapper(&mut self, layout: &'static Layout, call: &NativeCall) -> Result<Compiled, Bailout> {
-        self.context.clear();
+        self.clear();
         lower::wrapper(layout, call, &mut self.context.func, &mut self.scratch, self.isa.frontend_config());
         let tables = tables::encode(0, &[(call.method, None)], Vec::new());
         Ok(Compiled { tables, ..self.assemble(Budget::Full, arch::prefix(layout, false))? })
@@ -209,7 +222,7 @@ impl Compiler {
 
     /// The code of a stub.
     pub fn stub(&mut self, layout: &'static Layout, stub: Stub) -> Compiled {
-        self.context.clear();
+        self.clear();
         lower::stub(layout, stub, &mut self.context.func, &mut self.scratch, self.isa.frontend_config());
         self.assemble(Budget::Quick, Prefix::default()).expect("a stub compiles")
     }
