@@ -23,7 +23,7 @@ fn new_period() -> Option<(Instant, u64)> {
     Some((Instant::now() + PERIOD, heap().allocated()))
 }
 
-/// Tells whether the heap has now grown enough to be worth watching. If so, [`shrink_if_idle`] is due.
+/// Tells whether the heap has now grown enough to be worth watching. If so, [`release_memory`] is due.
 pub(super) fn begin_watch(committed: usize) -> bool {
     let mut watch = WATCH.lock();
     let least = SETTLED.fetch_min(committed, Relaxed).max(heap().limits().initial_size) + LITTLE;
@@ -34,8 +34,8 @@ pub(super) fn begin_watch(committed: usize) -> bool {
     begins
 }
 
-/// Shrinks the heap if an idle period has ended, and tells when to come again.
-pub(super) fn shrink_if_idle(thread: &mut Thread) -> Option<Duration> {
+/// At the end of a period, trims the C library's memory, and the heap too if the period was idle. Tells when to come again.
+pub(super) fn release_memory(thread: &mut Thread) -> Option<Duration> {
     let (end, allocated) = (*WATCH.lock())?;
     if let Some(rest) = end.checked_duration_since(Instant::now()) {
         return Some(rest);

@@ -70,7 +70,7 @@ pub fn has_pending() -> bool {
 /// `Reference.waitForReferencePendingList`.
 pub fn wait_for_pending(thread: &mut Thread) {
     while !has_pending() {
-        let timeout = idle::shrink_if_idle(thread);
+        let timeout = idle::release_memory(thread);
         thread.blocking(|| {
             let (mut is_announced, is_quiet) =
                 (IS_ANNOUNCED.lock(), |is_announced: &mut bool| !std::mem::take(is_announced));

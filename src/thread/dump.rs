@@ -4,11 +4,11 @@ use std::ops::ControlFlow;
 
 use carafe_heap::Ref;
 
+use super::parking::{park_blocker, synchronizer_owner};
 use super::{Carrier, Status, Thread, World, unmounted};
-use crate::meta::{Class, P};
 use crate::runtime::Local;
 use crate::runtime::frames::{self, JavaFrame};
-use crate::{gc, offset, trace};
+use crate::{gc, trace};
 
 const MONITOREXIT: u8 = 0xc3;
 
@@ -111,27 +111,12 @@ pub fn awaited_unmounted(target: &Thread) -> Option<(Wait, Ref)> {
     (!object.is_null()).then_some((wait, object))
 }
 
-fn park_blocker(object: Ref) -> Ref {
-    object.get(offset!("java/lang/Thread", "parkBlocker"))
-}
-
 /// Calls `visit` with each reachable `AbstractOwnableSynchronizer` that a thread owns, and with that thread.
 pub fn for_each_held_synchronizer(world: &World, visit: &mut dyn FnMut(Ref, Ref)) {
     gc::for_each_object(world, &mut |object| match synchronizer_owner(object) {
         Ref::NULL => {}
         owner => visit(object, owner),
     });
-}
-
-/// The exclusive owner of `object`, if that is an `AbstractOwnableSynchronizer`; else null.
-fn synchronizer_owner(object: Ref) -> Ref {
-    let is_synchronizer = |class: P<Class>| {
-        class.name == "java/util/concurrent/locks/AbstractOwnableSynchronizer" && class.loader.is_privileged()
-    };
-    match Class::of(object).ancestry().any(is_synchronizer) {
-        true => object.get(offset!("java/util/concurrent/locks/AbstractOwnableSynchronizer", "exclusiveOwnerThread")),
-        false => Ref::NULL,
-    }
 }
 
 /// The platform thread that has what `carrier` is waiting for.

@@ -7,8 +7,12 @@ use carafe_heap::Ref;
 
 use super::permit::Permit;
 use super::{Carrier, Status, Thread, services};
+use crate::meta::{Class, P};
 use crate::runtime::Result;
 use crate::{offset, throw};
+
+/// How long a thread that has lost the race for a lock leaves its owner alone: less than a sleep would take.
+const BACK_OFF: Duration = Duration::from_micros(5);
 
 fn interrupt_flag<'a>(object: Ref) -> &'a AtomicBool {
     // SAFETY: the field is a volatile `boolean`.
@@ -45,10 +49,44 @@ pub(super) fn doze(thread: &mut Thread, status: Status, permit: &Permit, deadlin
     carrier.set_status(Status::Runnable);
 }
 
+/// What the `java.lang.Thread` parks for, or null.
+pub(super) fn park_blocker(object: Ref) -> Ref {
+    object.get(offset!("java/lang/Thread", "parkBlocker"))
+}
+
+/// Whether `object` is an instance of the library's class of that name, which need not be loaded.
+fn is_a(object: Ref, name: &str) -> bool {
+    let is_named = |class: P<Class>| class.name == name && class.loader.is_privileged();
+    object.non_null().is_some_and(|object| Class::of(object).ancestry().any(is_named))
+}
+
+/// The exclusive owner of `object`, if that is an `AbstractOwnableSynchronizer`; else null.
+pub(super) fn synchronizer_owner(object: Ref) -> Ref {
+    match is_a(object, "java/util/concurrent/locks/AbstractOwnableSynchronizer") {
+        true => object.get(offset!("java/util/concurrent/locks/AbstractOwnableSynchronizer", "exclusiveOwnerThread")),
+        false => Ref::NULL,
+    }
+}
+
+/// A thread that is unparked before it sleeps may find its lock taken again. Were it to try at once, it and the owner would
+/// pass the lock's cache line to and fro for every use, and neither would ever sleep. A `StampedLock` names no owner, and
+/// always lets others overtake.
+fn back_off_if_overtaken(thread: &Thread) {
+    let lock = park_blocker(thread.carrier.object());
+    if !synchronizer_owner(lock).is_null() || is_a(lock, "java/util/concurrent/locks/StampedLock") {
+        let deadline = deadline_after(BACK_OFF);
+        while !has_passed(deadline) {
+            std::hint::spin_loop();
+        }
+    }
+}
+
 /// `Unsafe.park`. `time` is in milliseconds since the epoch if it is absolute, and else in nanoseconds from now.
 pub fn park(thread: &mut Thread, is_absolute: bool, time: i64) {
     let permit = &thread.carrier.park_permit;
-    if permit.try_take() || is_interrupted(thread) || time < 0 {
+    if permit.try_take() {
+        return back_off_if_overtaken(thread);
+    } else if is_interrupted(thread) || time < 0 {
         return;
     }
     let timeout = if is_absolute {

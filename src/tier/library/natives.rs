@@ -15,6 +15,13 @@ pub const TABLE: &[Substitute] = substitutes! {
     "java/lang/System" {
         Writes "currentTimeMillis()J" => | | clock::milliseconds(),
     }
+    "java/lang/Thread" {
+        // As a write, it also makes the loop around it read memory again.
+        Writes "onSpinWait()V" => | | {
+            std::hint::spin_loop();
+            Some(())
+        },
+    }
     "java/lang/ref/Reference" {
         Writes "clear0()V" => |this: Ref| this.non_null().map(clear),
     }
