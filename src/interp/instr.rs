@@ -138,6 +138,10 @@ impl Decoded {
     }
 }
 
+/// Marks the `pc` of a frame whose call has passed its arguments on. They are the callee's to keep or drop, or a walk along
+/// a lazy list would keep the list's head.
+pub const HAS_CALLED: usize = 1 << 32;
+
 /// The instruction that an interpreted frame is at.
 #[inline]
 pub fn current(frame: &Frame) -> &'static Instr {

@@ -6,7 +6,7 @@ use carafe_heap::Ref;
 use parking_lot::Mutex;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::instr::{self, Decoded};
+use super::instr::{self, Decoded, HAS_CALLED};
 use crate::meta::{Class, Method, P};
 use crate::runtime::frames::Frame;
 
@@ -27,29 +27,21 @@ pub fn forget_unloaded() {
 /// The answer for each instruction at which a collection has found a frame, by its address.
 static MAPS: Mutex<FxHashMap<usize, Map>> = Mutex::new(FxHashMap::with_hasher(FxBuildHasher));
 
-/// Visits the reference registers of an interpreted frame. If it `has_called`, the arguments are the callee's to keep.
-pub fn visit_roots(frame: &mut Frame, method: P<Method>, has_called: bool, visit: &mut dyn FnMut(*mut Ref)) {
-    let slots = Frame::slots(frame);
+/// Visits the reference registers of an interpreted frame, but for the arguments that it has passed on.
+pub fn visit_roots(frame: &mut Frame, method: P<Method>, visit: &mut dyn FnMut(*mut Ref)) {
+    let (slots, pc, has_called) = (Frame::slots(frame), frame.pc & !HAS_CALLED, frame.pc & HAS_CALLED != 0);
     let mut visit_all = |map: &Map| {
-        for (index, &at) in map.registers.iter().enumerate() {
-            let register: *mut Ref = slots.wrapping_add(at.into()).cast();
-            // Arguments that are left out are cleared, since the callee's frame may yet give way to compiled code.
-            if has_called && index >= map.kept {
-                // SAFETY: the register is one of the frame's.
-                unsafe { register.write(Ref::NULL) }
-            } else {
-                visit(register)
-            }
-        }
+        let registers = if has_called { &map.registers[..map.kept] } else { &map.registers };
+        registers.iter().for_each(|&at| visit(slots.wrapping_add(at.into()).cast()));
     };
     let mut maps = MAPS.lock();
-    if let Some(map) = maps.get(&frame.pc) {
+    if let Some(map) = maps.get(&pc) {
         return visit_all(map);
     }
     let (map, depends_on_frame) = analyse(frame, method, slots);
     visit_all(&map);
     if !depends_on_frame {
-        maps.insert(frame.pc, map);
+        maps.insert(pc, map);
     }
 }
 

@@ -5,6 +5,7 @@ use carafe_heap::Ref;
 use parking_lot::Mutex;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
+use super::instr::HAS_CALLED;
 use super::{decode, run};
 use crate::meta::{Method, P};
 use crate::runtime::frames::{Frame, FrameKind};
@@ -62,6 +63,7 @@ pub fn push_frames(thread: &mut Thread, activations: &[Resumed], kind: FrameKind
             fragment.expect("a method that was compiled can be decoded") as usize
         });
         let kind = if position == 0 { kind } else { FrameKind::Interpreted };
+        let pc = if position + 1 < activations.len() { pc | HAS_CALLED } else { pc };
         // SAFETY: the frame lies within the stack.
         let registers = unsafe {
             frame.write(Frame { previous: thread.frame, pc, kind, method: Some(method), locked });

@@ -7,7 +7,7 @@ use carafe_heap::object::array_base;
 use carafe_routines::math;
 
 use super::calls::{self, Entered};
-use super::instr::{Decoded, Instr, InterfaceCall, Op, Switch};
+use super::instr::{self, Decoded, Instr, InterfaceCall, Op, Switch};
 use super::link::{self, Next, Registers};
 use crate::class::lookup;
 use crate::meta::{Class, EntrySlot, Link, Method, P};
@@ -180,7 +180,7 @@ pub fn run(thread: &mut Thread, mut frame: *mut Frame, throws: bool) -> Result<u
                             return Ok(bits);
                         }
                         frame = (*frame).previous;
-                        pc = (*frame).pc as *const Instr;
+                        pc = instr::current(&*frame);
                         Registers(Frame::slots(frame)).set((*pc).d, bits);
                         jump!(pc.add(2))
                     }};
@@ -417,7 +417,7 @@ pub fn run(thread: &mut Thread, mut frame: *mut Frame, throws: bool) -> Result<u
                     Op::CallDynamic => linked!(P::at(i.x)),
                 };
 
-                (*frame).pc = pc as usize;
+                (*frame).pc = pc as usize | instr::HAS_CALLED;
                 let (list, entry) = (pc.add(1) as *mut u16, slot.entry.load(Ordering::Acquire));
                 if entry != EntrySlot::INTERPRETED
                     && let shape = tier::CallShape(AtomicU16::from_ptr(list).load(Ordering::Relaxed))
@@ -434,7 +434,8 @@ pub fn run(thread: &mut Thread, mut frame: *mut Frame, throws: bool) -> Result<u
                     frame = callee;
                     jump!(first)
                 }
-                match slow!(calls::enter(thread, slot)) {
+                let Ok(entered) = calls::enter(thread, slot) else { break 'throw };
+                match entered {
                     Entered::Returned(bits) => {
                         registers.set(i.d, bits);
                         jump!(pc.add(2))

@@ -30,7 +30,7 @@ pub enum FrameKind {
 #[repr(C)]
 pub struct Frame {
     pub previous: *mut Frame,
-    /// In an interpreted frame, the current `interp::Instr`.
+    /// In an interpreted frame, the current `interp::Instr`, and a mark of the interpreter's above its 32 bits.
     pub pc: usize,
     pub kind: FrameKind,
     pub method: Option<P<Method>>,
@@ -109,9 +109,7 @@ pub fn walk_from(newest: *mut Frame, visit: &mut dyn FnMut(JavaFrame) -> Control
 
 /// Visits every reference slot, null or not, of the chain that begins at `newest`.
 pub fn visit_roots(newest: *mut Frame, visit: &mut dyn FnMut(*mut Ref)) {
-    let mut callee = FrameKind::Exit;
     for frame in records(newest) {
-        let has_called = std::mem::replace(&mut callee, frame.kind) == FrameKind::Interpreted;
         let (FrameKind::Interpreted | FrameKind::Outermost | FrameKind::Native | FrameKind::Arguments, Some(method)) =
             (frame.kind, frame.method)
         else {
@@ -120,7 +118,7 @@ pub fn visit_roots(newest: *mut Frame, visit: &mut dyn FnMut(*mut Ref)) {
         };
         visit(&raw mut frame.locked);
         if matches!(frame.kind, FrameKind::Interpreted | FrameKind::Outermost) {
-            interp::visit_roots(frame, method, has_called, visit);
+            interp::visit_roots(frame, method, visit);
         } else {
             let slots = Frame::slots(frame);
             let references = argument_slots(method).filter(|&(kind, _)| kind == Kind::Reference);

@@ -221,6 +221,7 @@ cases! {
     gc {
         CleanersAndFinalizers
         DeepStructures
+        DroppedArguments
         DirectBuffers
         Fragmentation
         HeapDump
