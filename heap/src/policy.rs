@@ -72,6 +72,8 @@ pub(crate) struct Policy {
     kept_young: usize,
     /// For how many more collections survivors are promoted at once, since they are likely to stay alive.
     direct_promotions: u32,
+    /// Whether most of the old generation was dead when it was last collected.
+    promotions_die: bool,
     /// The old generation is collected when it grows beyond this.
     threshold: usize,
     /// What the last marking found alive.
@@ -96,6 +98,7 @@ impl Policy {
             survival,
             kept_young,
             direct_promotions,
+            promotions_die: false,
             threshold,
             live,
             marked_from: None,
@@ -111,8 +114,9 @@ impl Policy {
 
     /// How many collections an object survives before it is promoted.
     pub fn tenure(&self) -> u32 {
-        // While a structure is being built nearly everything survives, and copying it twice gains nothing.
-        u32::from(self.survival < 0.6 && self.direct_promotions == 0)
+        // While a structure is being built nearly everything survives, and copying it twice gains nothing. But a link
+        // of a queue or a lazy list that dies old keeps every later link alive, and so passes for such a structure.
+        u32::from(self.survival < 0.6 && (self.direct_promotions == 0 || self.promotions_die))
     }
 
     /// How many survivors may stay young.
@@ -202,9 +206,11 @@ impl Policy {
 
     /// Sets the next threshold, now that `live` of `before` old bytes are left.
     pub fn old_collected(&mut self, before: usize, live: usize) {
-        if let Some(start) = self.marked_from.take() {
-            self.growth_in_marking = before.saturating_sub(start);
-        }
+        let growth = self.marked_from.take().map(|start| before.saturating_sub(start));
+        self.growth_in_marking = growth.unwrap_or(self.growth_in_marking);
+        // What was promoted during a marking counts as alive, whether it is or not.
+        let untested = growth.unwrap_or(0);
+        self.promotions_die = live.saturating_sub(untested) < (before - untested) / 3;
         let is_growing = live > before / 8 * 7;
         self.live = live;
         self.threshold = live + if is_growing { live } else { (live / 2).max(live.min(self.nursery / 2)) }.max(8 * MB);
