@@ -227,3 +227,26 @@ impl Policy {
         if footprint < 128 * MB { census.scattered() > footprint / 4 } else { census.unusable() > footprint / 5 * 2 }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The tenure once survivors have twice stayed alive, after a collection that left `live` of 90 old megabytes.
+    fn tenure_after(live: usize) -> u32 {
+        let limits = Limits { max_size: 1024 * MB, initial_size: 0, nursery_size: None, workers: 1 };
+        let mut policy = Policy::new();
+        policy.old_collected(90 * MB, live * MB);
+        for promoted in [0, 2 * MB] {
+            let outcome = Outcome { survived: 2 * MB, promoted, retained: 0 };
+            policy.nursery_collected(&limits, Instant::now(), 16 * MB, outcome, live * MB);
+        }
+        policy.tenure()
+    }
+
+    #[test]
+    fn survivors_are_promoted_at_once_only_while_promoted_objects_last() {
+        assert_eq!(tenure_after(80), 0);
+        assert_eq!(tenure_after(10), 1);
+    }
+}

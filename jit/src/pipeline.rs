@@ -250,3 +250,20 @@ impl Compiler {
         Ok(Compiled { code, entry: prefix.entry, body, alignment, calls, ..Compiled::default() })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use cranelift_codegen::ir::{BlockCall, ExceptionTableData, SigRef};
+
+    use super::*;
+
+    #[test]
+    fn a_cleared_compiler_keeps_no_exception_table() {
+        let mut compiler = Compiler::new(Processor::host());
+        let dfg = &mut compiler.context.func.dfg;
+        let normal = BlockCall::new(dfg.make_block(), [], &mut dfg.value_lists);
+        dfg.exception_tables.push(ExceptionTableData::new(SigRef::from_u32(0), normal, []));
+        compiler.clear();
+        assert!(compiler.context.func.dfg.exception_tables.is_empty());
+    }
+}

@@ -221,8 +221,8 @@ cases! {
     gc {
         CleanersAndFinalizers
         DeepStructures
-        DroppedArguments
         DirectBuffers
+        DroppedArguments
         Fragmentation
         HeapDump
         HugeArrays
