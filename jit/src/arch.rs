@@ -1,4 +1,4 @@
-//! What depends on the processor: its features, the check ahead of a method's frame, and calls of stubs.
+//! What depends on the processor: its features, the check ahead of a method's frame, and edits of Cranelift's code.
 
 use cranelift_codegen::isa::{self, CallConv, OwnedTargetIsa};
 use cranelift_codegen::settings::{self, Configurable};
@@ -66,7 +66,7 @@ pub struct Prefix {
     pub jump: Option<u32>,
 }
 
-pub use machine::{link, make_prefetch, prefix};
+pub use machine::{address_thread, link, make_prefetch, prefix, shorten_return};
 
 #[cfg(target_arch = "x86_64")]
 mod machine {
@@ -99,9 +99,55 @@ mod machine {
         }
     }
 
+    /// Makes the `mov` at the start of `code` reach the thread through r15, of which Cranelift uses a copy.
+    ///
+    /// A processor passes a stored word to a later load without delay only if both name the same register.
+    pub fn address_thread(code: &mut [u8]) {
+        if let [rex @ 0x48..=0x4f, 0x89 | 0x8b, operands, index, ..] = code {
+            *rex |= 1;
+            *if *operands & 7 == 4 { index } else { operands } |= 7;
+        }
+    }
+
+    /// Takes `mov rsp, rbp` out of the return that `code` ends in. Cranelift has restored rsp by then, and the move
+    /// makes the caller's stack wait for a load.
+    pub fn shorten_return(code: &mut [u8]) {
+        if let Some(end @ [0x48, 0x89, 0xec, 0x5d, 0xc3]) = code.last_chunk_mut() {
+            *end = [0x5d, 0xc3, 0xcc, 0xcc, 0xcc]; // pop rbp; ret
+        }
+    }
+
     /// Aims the call or jump whose displacement is `word` at a target `distance` bytes from that word.
     pub fn link(word: &mut [u8; 4], distance: i32) {
         *word = (distance - 4).to_le_bytes();
+    }
+
+    #[cfg(test)]
+    mod tests {
+        use super::*;
+
+        fn patched<const N: usize>(patch: fn(&mut [u8]), mut code: [u8; N]) -> [u8; N] {
+            patch(&mut code);
+            code
+        }
+
+        #[test]
+        fn a_move_reaches_the_thread_through_r15() {
+            // mov rax, [rsi + 8]
+            assert_eq!(patched(address_thread, [0x48, 0x8b, 0x46, 8]), [0x49, 0x8b, 0x47, 8]);
+            // mov [r12 + 8], r9
+            assert_eq!(patched(address_thread, [0x4d, 0x89, 0x4c, 0x24, 8]), [0x4d, 0x89, 0x4c, 0x27, 8]);
+            // add rax, [rsi + 8]
+            assert_eq!(patched(address_thread, [0x48, 0x03, 0x46, 8]), [0x48, 0x03, 0x46, 8]);
+        }
+
+        #[test]
+        fn only_a_return_at_the_end_is_shortened() {
+            let long = [0x90, 0x48, 0x89, 0xec, 0x5d, 0xc3];
+            assert_eq!(patched(shorten_return, long), [0x90, 0x5d, 0xc3, 0xcc, 0xcc, 0xcc]);
+            let inside = [0x48, 0x89, 0xec, 0x5d, 0xc3, 0x90];
+            assert_eq!(patched(shorten_return, inside), inside);
+        }
     }
 }
 
@@ -139,6 +185,10 @@ mod machine {
             *bytes = (0xf980_0010 | (word >> 13 & 0x1ff) << 10 | word & 0x3e0).to_le_bytes();
         }
     }
+
+    pub fn address_thread(_: &mut [u8]) {}
+
+    pub fn shorten_return(_: &mut [u8]) {}
 
     /// Aims the call or jump `word` at a target `distance` bytes from it.
     pub fn link(word: &mut [u8; 4], distance: i32) {

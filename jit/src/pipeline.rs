@@ -244,8 +244,16 @@ impl Compiler {
         }
         let alignment = buffer.alignment.max(if budget == Budget::Full { 16 } else { 1 });
         let mut code = [&prefix.bytes, buffer.data()].concat();
-        for trap in buffer.traps().iter().filter(|trap| trap.code.as_raw().get() == lower::PREFETCH) {
-            arch::make_prefetch(&mut code[(body + trap.offset) as usize..]);
+        let function = &mut code[body as usize..];
+        for trap in buffer.traps() {
+            match trap.code.as_raw().get() {
+                lower::PREFETCH => arch::make_prefetch(&mut function[trap.offset as usize..]),
+                lower::OF_THREAD => arch::address_thread(&mut function[trap.offset as usize..]),
+                _ => {}
+            }
+        }
+        for range in buffer.get_srclocs_sorted().iter().filter(|range| range.loc.bits() == lower::RETURN) {
+            arch::shorten_return(&mut function[range.start as usize..range.end as usize]);
         }
         Ok(Compiled { code, entry: prefix.entry, body, alignment, calls, ..Compiled::default() })
     }

@@ -22,7 +22,7 @@ const BUDGET: usize = 3000;
 const COMPILED_LARGE: u32 = 2500;
 const DEPTH: usize = 12;
 /// How often a small method is inlined in itself.
-const RECURSION: usize = 2;
+const RECURSION: usize = 3;
 /// The depth to which methods that ask for it are inlined.
 const FORCED_DEPTH: usize = 60;
 /// The size of graph at which even they are not.

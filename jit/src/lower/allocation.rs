@@ -13,8 +13,10 @@ use crate::vm::ClassId;
 
 /// The trap code of a load that is to be turned into a prefetch, for which Cranelift has no instruction.
 pub const PREFETCH: u8 = UNREACHABLE + 1;
-/// How far beyond a new object the memory is prefetched.
-const AHEAD: i32 = 1536;
+/// The trap code of an access that is to go through the thread's own register, which Cranelift can only copy.
+pub const OF_THREAD: u8 = UNREACHABLE + 2;
+/// How far beyond a new object the memory is prefetched. On aarch64 it has to fit in twelve bits.
+const AHEAD: i32 = 4032;
 /// The longest array that is allocated without the VM.
 const SHORT_ARRAY: i64 = 1 << 20;
 /// The largest object that is zeroed without a loop.
@@ -28,6 +30,10 @@ pub enum Contents {
     Small { size: u32, unset: u128 },
     /// All of this many bytes.
     Sized(clif::Value),
+}
+
+fn marked(code: u8) -> MemFlagsData {
+    MemFlagsData::new().with_trap_code(Some(TrapCode::unwrap_user(code)))
 }
 
 fn bytes_at(offset: u32, count: u32) -> u128 {
@@ -97,17 +103,17 @@ impl Emitter<'_> {
         length: Option<clif::Value>,
         slow: Block,
     ) -> clif::Value {
-        let thread = self.thread();
-        let object = self.load(I64, thread, self.layout.thread.top);
+        let (thread, top_at) = (self.thread(), self.layout.thread.top);
+        let object = self.ins().load(I64, marked(OF_THREAD), thread, top_at);
         let top = match contents {
             Contents::Small { size, .. } => self.ins().iadd_imm_u(object, i64::from(size)),
             Contents::Sized(size) => self.ins().iadd(object, size),
         };
         let end = self.load(I64, thread, self.layout.thread.end);
         self.leave_if_compare(IntCC::UnsignedGreaterThan, top, end, slow);
-        self.store(top, thread, self.layout.thread.top);
+        self.ins().store(marked(OF_THREAD), top, thread, top_at);
 
-        self.ins().uload8(I32, MemFlagsData::new().with_trap_code(Some(TrapCode::unwrap_user(PREFETCH))), top, AHEAD);
+        self.ins().uload8(I32, marked(PREFETCH), top, AHEAD);
         match contents {
             Contents::Small { size, unset } => self.zero_words(object, size, unset),
             Contents::Sized(_) => self.zero_up_to(object, top),

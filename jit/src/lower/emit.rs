@@ -16,7 +16,7 @@ use crate::runtime::{Fast, Layout, ObjectLayout, Routine, Stub};
 /// An access that can't fault. It may be unaligned, and is never moved.
 pub const TRUSTED: MemFlagsData = MemFlagsData::new().with_notrap();
 /// The trap after a call that never returns. The codes below it mark null checks.
-pub const UNREACHABLE: u8 = 249;
+pub const UNREACHABLE: u8 = 248;
 
 type Shape = (CallConv, SmallVec<[Type; 6]>, Option<Type>);
 

@@ -21,11 +21,11 @@ use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext, Switch, Variab
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-pub use self::allocation::PREFETCH;
+pub use self::allocation::{OF_THREAD, PREFETCH};
 use self::emit::Emitter;
-
 pub use self::native::wrapper;
 use self::references::Plan;
+pub use self::sites::RETURN;
 use self::sites::Sites;
 pub use self::stubs::stub;
 use crate::bits::Bits;
@@ -140,8 +140,7 @@ pub fn method(
     cfg.order.iter().for_each(|&block| lowerer.lower_block(block));
     if let Some(epilogue) = lowerer.epilogue {
         lowerer.e.enter(epilogue);
-        let result = lowerer.e.builder.block_params(epilogue).to_vec();
-        lowerer.e.ins().return_(&result);
+        lowerer.leave_here(lowerer.e.builder.block_params(epilogue).first().copied());
     }
     lowerer.e.builder.seal_all_blocks();
     lowerer.e.builder.finalize(config);
@@ -321,7 +320,7 @@ impl Lowerer<'_> {
             Op::Switch(keys) => self.switch(node.args[0], &self.graph.switches[keys as usize]),
             Op::Return => {
                 let result = node.args.first().map(|&result| self.get_passed(result));
-                if self.is_quick() { self.leave_with(result) } else { _ = self.e.ins().return_(result.as_slice()) }
+                if self.is_quick() { self.leave_with(result) } else { self.leave_here(result) }
             }
             Op::Exit(reason) => self.exit(node.state?, reason),
             Op::Unreachable => self.e.unreachable(),
@@ -329,6 +328,13 @@ impl Lowerer<'_> {
             _ => return self.call(value),
         }
         None
+    }
+
+    /// Returns by an epilogue of its own.
+    fn leave_here(&mut self, result: Option<clif::Value>) {
+        self.e.builder.set_srcloc(clif::SourceLoc::new(RETURN));
+        self.e.ins().return_(result.as_slice());
+        self.e.builder.set_srcloc(clif::SourceLoc::default());
     }
 
     /// Returns by the function's shared epilogue.

@@ -11,7 +11,9 @@ use crate::tables::{self, Catch, Detail, Location, Position};
 /// The largest frame. The stack's limit leaves room for it, since it is checked before the frame is made.
 const FRAME_LIMIT: u32 = 24 << 10;
 
-/// Source locations below this number calls.
+/// The source location of a return. Those below it number calls.
+pub const RETURN: u32 = PLAIN - 1;
+/// Source locations from this on hold a place in the bytecode.
 const PLAIN: u32 = 1 << 31;
 
 pub struct Sites {
@@ -40,6 +42,7 @@ impl Sites {
     pub fn positions(&self, buffer: &MachBufferFinalized<Final>, body: u32) -> Vec<(u32, Position)> {
         let position = |location: SourceLoc| match location.bits() {
             _ if location.is_default() => None,
+            RETURN => None,
             bits @ PLAIN.. => Position::from_word(bits - PLAIN),
             call => Some(self.calls[call as usize].0),
         };
