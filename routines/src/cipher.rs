@@ -2,8 +2,9 @@
 
 use aes::cipher::consts::U16;
 use aes::cipher::{Array, BlockCipherDecrypt, BlockCipherEncrypt, KeyInit, KeyIvInit, StreamCipher, StreamCipherSeek};
-use ghash::GHash;
-use ghash::universal_hash::UniversalHash;
+use polyval::Polyval;
+use polyval::hazmat::FieldElement;
+use polyval::universal_hash::UniversalHash;
 
 pub type Block = [u8; 16];
 
@@ -125,15 +126,28 @@ fn xor(data: &mut [u8], mask: &[u8]) {
 }
 
 /// Takes blocks into the hash of GCM. The state and the key have their upper halves first.
+///
+/// It is POLYVAL of the reversed blocks (RFC 8452). The `ghash` crate takes longer to reverse them than to hash them.
 pub fn ghash(state: &mut [u64; 2], key: &[u64; 2], blocks: &[Block]) {
-    let bytes = |[high, low]: [u64; 2]| (u128::from(high) << 64 | u128::from(low)).to_be_bytes();
-    let Some((first, rest)) = blocks.split_first() else { return };
-    let (mut hash, mut start) = (GHash::new(&bytes(*key).into()), bytes(*state));
-    xor(&mut start, first);
-    hash.update(&[start.into()]);
-    hash.update(Array::cast_slice_from_core(rest));
-    let sum = u128::from_be_bytes(hash.finalize().into());
+    if blocks.is_empty() {
+        return;
+    }
+    let bytes = |[high, low]: [u64; 2]| (u128::from(high) << 64 | u128::from(low)).to_le_bytes();
+    let mut hash = Polyval::new(&FieldElement::from(bytes(*key)).mulx().into());
+    let (mut start, mut reversed) = (bytes(*state), [Block::default(); BATCH]);
+    for batch in blocks.chunks(BATCH) {
+        let reversed = &mut reversed[..batch.len()];
+        widest!(reverse(reversed, batch));
+        xor(&mut reversed[0], &std::mem::take(&mut start));
+        hash.update(cast(reversed));
+    }
+    let sum = u128::from_le_bytes(hash.finalize().into());
     *state = [(sum >> 64) as u64, sum as u64];
+}
+
+#[inline(always)]
+fn reverse(reversed: &mut [Block], blocks: &[Block]) {
+    reversed.iter_mut().zip(blocks).for_each(|(to, &from)| *to = u128::from_be_bytes(from).to_le_bytes());
 }
 
 /// Fills `stream` with ChaCha20's blocks from `state` on, unless its counter would overflow.

@@ -237,6 +237,7 @@ cases! {
     jit {
         Arithmetic
         CallSitesAndHandles
+        Cryptography
         HierarchyInvalidation
         IdleLoops
         InlinedExceptions
