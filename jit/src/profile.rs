@@ -49,6 +49,10 @@ impl Shape {
         !self.sites.is_empty()
     }
 
+    pub(crate) fn has_branches(&self) -> bool {
+        self.sites.iter().any(|site| !site.2)
+    }
+
     /// How many cells the method needs.
     pub fn cells(&self) -> usize {
         self.cells as usize

@@ -44,6 +44,14 @@ fn a_new_receiver_deoptimises() {
 }
 
 #[test]
+fn a_loop_without_a_profile_is_left_to_the_interpreter_until_it_has_one() {
+    let flags = ["-Xbatch", "-Xlog:deoptimization", "-XX:+PrintInlining", "-cp"];
+    let output = run(carafe().args(flags).arg(program("TwoLoops")).arg("TwoLoops")).succeeds();
+    assert!(output.has_line(&["leaves at TwoLoops::work @ 11: Unreached"]), "{}", output.stdout);
+    assert!(output.has_line(&["@ 19 TwoLoops$Add::next   inline"]) && output.has_line(&["49504960"]));
+}
+
+#[test]
 fn flags_choose_the_tiers() {
     assert!(!compilations(&["-Xint"]).has_line(&["Tiers::"]));
     assert!(!compilations(&["-XX:CompileThreshold=100000000"]).has_line(&["Tiers::"]));

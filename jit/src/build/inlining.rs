@@ -8,6 +8,7 @@ use super::flow::Flow;
 use super::{Builder, Step};
 use crate::Budget;
 use crate::ir::{Op, Value};
+use crate::profile::Shape;
 use crate::vm::{Inlining, MethodId, MethodInfo};
 
 /// Bytes of bytecode: a method this small is no larger than a call of it.
@@ -97,10 +98,13 @@ impl Builder<'_> {
     pub(super) fn inline(&mut self, method: MethodId, info: &MethodInfo, args: &[Value]) -> Step<bool> {
         let Some(body) = &info.body else { return Ok(false) };
         let refusal = self.refusal(method, &MethodInfo { intrinsic: None, ..info.clone() }, args);
-        let is_worth_knowing =
-            matches!(refusal, None | Some(NO_PROFILE)) && self.frequency() > 0.1 && info.inlining == Inlining::Default;
-        if is_worth_knowing && self.vm.profile(method).is_none() && crate::profile::Shape::of(body.bytes).has_sites() {
-            self.vm.want_profile(method);
+        let is_worth_knowing = matches!(refusal, None | Some(NO_PROFILE)) && self.frequency() > 0.1;
+        if is_worth_knowing && self.vm.profile(method).is_none() {
+            // Methods that ask to be inlined are shared by callers of every type.
+            let shape = Shape::of(body.bytes);
+            if shape.has_branches() || info.inlining == Inlining::Default && shape.has_sites() {
+                self.vm.want_profile(method);
+            }
         }
         let flow = refusal.map_or(Ok(()), Err).and_then(|()| {
             let flow = self.flows.entry(method).or_insert_with(|| Flow::new(body.clone(), None).ok().map(Rc::new));

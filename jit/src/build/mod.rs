@@ -300,7 +300,7 @@ impl Builder<'_> {
         self.scope_mut().node = node;
         self.begin_instruction(flow.nodes[node].bci.into(), 0);
         if flow.nodes[node].assigned.is_some() {
-            self.open_loop(&flow, node);
+            self.open_loop(&flow, node)?;
         }
         if flow.porch == Some(node) {
             return self.goto_node(self.scopes.len() - 1, flow.node_at(flow.nodes[node].bci.into()));
@@ -323,7 +323,22 @@ impl Builder<'_> {
         scope.stack_before.clone_from(&self.path.frame.stack);
     }
 
-    fn open_loop(&mut self, flow: &Flow, node: usize) {
+    /// How often the profile has seen the branch that ends `node`, if one does.
+    fn times_tested(&self, flow: &Flow, node: usize) -> Option<f32> {
+        use Instruction::{If, IfCompare, IfNull, IfSame};
+        let profile = self.profile_to_read()?;
+        let (bci, last, _) = flow.graph.blocks.get(node)?.instructions(flow.body.bytes).last()?;
+        let first = profile.site(bci as u16)?;
+        matches!(last, If(..) | IfCompare(..) | IfNull(..) | IfSame(..))
+            .then(|| profile.count(first) as f32 + profile.count(first + 1) as f32)
+    }
+
+    fn open_loop(&mut self, flow: &Flow, node: usize) -> Step {
+        let tested = self.times_tested(flow, node);
+        // A later loop can make a method hot while this one has only been interpreted. Compiled blind, it would stay slow.
+        if tested == Some(0.0) && self.scopes.len() == 1 && !flow.is_irreducible && self.may_guess(Reason::Unreached) {
+            return Err(self.exit(Reason::Unreached));
+        }
         if self.may_guess(Reason::Hoisted) && flow.nodes[node].handlers.is_empty() && !flow.is_irreducible {
             self.emit_with_state(Op::LoopEntry, Ty::Void, &[]);
         }
@@ -345,6 +360,9 @@ impl Builder<'_> {
         }
         let header = Header { block, locks: *locks, scoped_accesses: self.scoped_accesses, phis };
         self.scope_mut().headers.insert(node, header);
+        // The calls ahead of the test, such as `hasNext`, run as often as it does.
+        tested.filter(|&tested| tested > 0.0).inspect(|&tested| self.observe_frequency(tested));
+        Ok(())
     }
 
     /// Ends the current path with a jump to the instruction at `bci`.
