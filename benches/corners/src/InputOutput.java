@@ -4,6 +4,7 @@ import java.nio.ByteBuffer;
 import java.nio.channels.FileChannel;
 import java.nio.file.*;
 import java.security.KeyStore;
+import java.util.concurrent.FutureTask;
 import javax.net.ssl.*;
 
 /** Files in the working folder, buffers, and sockets on 127.0.0.1. */
@@ -47,10 +48,10 @@ final class InputOutput {
         InetAddress loopback = InetAddress.ofLiteral("127.0.0.1");
         Corners.add("socket", 500, size -> {
             try (var server = new ServerSocket(0, 1, loopback)) {
-                return echo(server, new Socket(loopback, server.getLocalPort()), size, 100);
+                return echo(server, new Socket(loopback, server.getLocalPort()), size);
             }
         });
-        Corners.add("tls-transfer", 200, size -> tls(loopback, size));
+        Corners.add("tls-transfer", 1000, size -> tls(loopback, size));
         Corners.add("tls-handshake", 2, size -> {
             long total = 0;
             for (int i = 0; i < size; i++) total += tls(loopback, 1);
@@ -65,13 +66,27 @@ final class InputOutput {
         return sum;
     }
 
+    /** Sends one way. The time of a round trip would be that of waking a processor, which {@code socket} measures. */
     private static long tls(InetAddress address, int messages) throws Exception {
         try (var server = Tls.CONTEXT.getServerSocketFactory().createServerSocket(0, 1, address)) {
-            return echo(server, Tls.CONTEXT.getSocketFactory().createSocket(address, server.getLocalPort()), messages, 8000);
+            var received = new FutureTask<>(() -> {
+                try (Socket socket = server.accept()) {
+                    socket.setTcpNoDelay(true);
+                    return socket.getInputStream().transferTo(OutputStream.nullOutputStream());
+                }
+            });
+            Thread.ofPlatform().start(received);
+            try (Socket client = Tls.CONTEXT.getSocketFactory().createSocket(address, server.getLocalPort())) {
+                client.setTcpNoDelay(true);
+                byte[] message = new byte[8000];
+                for (int i = 0; i < messages; i++) client.getOutputStream().write(message);
+                client.shutdownOutput();
+                return received.get();
+            }
         }
     }
 
-    private static long echo(ServerSocket server, Socket client, int messages, int length) throws Exception {
+    private static long echo(ServerSocket server, Socket client, int messages) throws Exception {
         Thread echo = Thread.ofPlatform().start(() -> {
             try (Socket socket = server.accept()) {
                 socket.setTcpNoDelay(true);
@@ -83,10 +98,10 @@ final class InputOutput {
         long total = 0;
         try (client) {
             client.setTcpNoDelay(true);
-            byte[] message = new byte[length];
+            byte[] message = new byte[100];
             for (int i = 0; i < messages; i++) {
                 client.getOutputStream().write(message);
-                total += client.getInputStream().readNBytes(message, 0, length);
+                total += client.getInputStream().readNBytes(message, 0, message.length);
             }
         }
         echo.join();
