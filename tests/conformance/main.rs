@@ -245,6 +245,7 @@ cases! {
         MemorySegments
         OsrEntry
         RangeChecks
+        Reductions
         StackOverflow
         UntakenBranches
     }

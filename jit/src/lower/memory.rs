@@ -48,11 +48,19 @@ impl Lowerer<'_> {
         if let Some(bytes) = self.graph.bits(index).filter(|bits| (0..1 << 24).contains(bits)) {
             return (base, access.offset + ((bytes as i32) << shift));
         }
-        let mut scaled = self.get(index);
-        if self.graph[index].ty == Ty::Int {
-            scaled = self.e.ins().uextend(I64, scaled);
+        let index = if self.graph[index].ty == Ty::Int { self.get_extended(index) } else { self.get(index) };
+        (self.e.element_address(base, index, shift), access.offset)
+    }
+
+    /// An index in 64 bits. Extending it takes an instruction on x86-64, so neighbouring accesses share that.
+    fn get_extended(&mut self, index: Value) -> clif::Value {
+        if let Some(&(_, extended)) = self.extended.iter().rev().take(4).find(|known| known.0 == index) {
+            return extended;
         }
-        (self.e.element_address(base, scaled, shift), access.offset)
+        let narrow = self.get(index);
+        let extended = self.e.ins().uextend(I64, narrow);
+        self.extended.push((index, extended));
+        extended
     }
 
     pub(super) fn read(&mut self, node: &Node) -> clif::Value {

@@ -71,6 +71,8 @@ struct Lowerer<'a> {
     handler: Option<Block>,
     /// A null check that the next access to its object will make by faulting.
     unchecked: Option<(Value, Position)>,
+    /// The indices that have been extended in this block since the last call.
+    extended: Vec<(Value, clif::Value)>,
     /// Guards share an exit if they also agree on which references lie in their slots.
     exits: FxHashMap<(StateId, Reason, Option<Block>), clif::Block>,
     epilogue: Option<clif::Block>,
@@ -133,6 +135,7 @@ pub fn method(
         block: Block::ENTRY,
         handler: None,
         unchecked: None,
+        extended: Vec::new(),
         exits: FxHashMap::default(),
         epilogue: None,
         sites: Sites::new(area),
@@ -196,6 +199,9 @@ impl Lowerer<'_> {
             self.handler = (is_tried && index + 2 == data.nodes.len()).then(|| data.succs[1]);
             if self.request.keeps_positions {
                 self.e.builder.set_srcloc(Sites::plain(self.graph[value].at));
+            }
+            if index == 0 || self.graph[value].op.is_safepoint() {
+                self.extended.clear();
             }
             self.settle_null_check(value);
             if let Some(result) = self.lower_node(value) {

@@ -134,6 +134,11 @@ impl Nest<'_> {
         }
         let mut leaving = self.add_main_loop(counted, vectors * lanes, limit, &entering, |nest, body, copies| {
             let counter = copies[&counted.counter];
+            // The rounds gather apart from the running result, so that the next iteration waits for one operation only.
+            let apart = gathering.iter().enumerate().filter(|_| vectors > 1);
+            let running: Vec<_> = apart
+                .filter_map(|(at, it)| Some((phis[at], (*it)?.0, copies.insert(phis[at], entering[at])?)))
+                .collect();
             for round in 0..vectors {
                 for &node in nodes {
                     let copy = nest.copy(body, node, copies);
@@ -143,6 +148,10 @@ impl Nest<'_> {
                 }
                 nest.next_iteration(copies);
                 copies.insert(counted.counter, counter);
+            }
+            for (phi, op, result) in running {
+                let at = nest.graph[nest.next_value(phi)].at;
+                copies.insert(phi, nest.graph.emit_in(body, Op::Binary(op), ty, &[result, copies[&phi]], at));
             }
             nest.copy_poll(counted, body, copies);
             copies.insert(counted.counter, nest.advance(body, counter, (vectors * lanes) as i64));
