@@ -1,14 +1,16 @@
 //! A set of small integers.
 
-use smallvec::{SmallVec, smallvec};
+use std::iter::repeat_n;
+
+use smallvec::SmallVec;
 
 /// A set of the integers below a capacity. Two sets that are combined have the same capacity.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Bits(SmallVec<[u64; 2]>);
+pub struct Bits(SmallVec<u64, 2>);
 
 impl Bits {
     pub fn new(capacity: usize) -> Bits {
-        Bits(smallvec![0; capacity.div_ceil(64)])
+        Bits(repeat_n(0, capacity.div_ceil(64)).collect())
     }
 
     pub fn contains(&self, bit: usize) -> bool {

@@ -7,7 +7,7 @@ use cranelift_codegen::Context;
 use cranelift_codegen::control::ControlPlane;
 use cranelift_codegen::ir::ExternalName;
 use cranelift_codegen::isa::OwnedTargetIsa;
-use cranelift_codegen::{CompiledCode, FinalizedRelocTarget};
+use cranelift_codegen::{CompiledCode, RelocTarget};
 use cranelift_frontend::FunctionBuilderContext;
 
 use crate::arch::{self, Prefix, Processor};
@@ -237,12 +237,12 @@ impl Compiler {
         let mut calls: Vec<_> =
             prefix.jump.map(|jump| (jump, Stub::Call(Helper::Enter).number())).into_iter().collect();
         for relocation in buffer.relocs() {
-            let FinalizedRelocTarget::ExternalName(ExternalName::User(name)) = relocation.target else {
+            let RelocTarget::ExternalName(ExternalName::User(name)) = relocation.target else {
                 return Err(Bailout("it needs a library routine"));
             };
             calls.push((body + relocation.offset, self.context.func.params.user_named_funcs()[name].index as usize));
         }
-        let alignment = buffer.alignment.max(if budget == Budget::Full { 16 } else { 1 });
+        let alignment = buffer.min_alignment.max(if budget == Budget::Full { 16 } else { 1 });
         let mut code = [&prefix.bytes, buffer.data()].concat();
         let function = &mut code[body as usize..];
         for trap in buffer.traps() {
@@ -252,7 +252,7 @@ impl Compiler {
                 _ => {}
             }
         }
-        for range in buffer.get_srclocs_sorted().iter().filter(|range| range.loc.bits() == lower::RETURN) {
+        for range in buffer.get_srclocs_sorted().iter().filter(|range| range.loc.as_abs().bits() == lower::RETURN) {
             arch::shorten_return(&mut function[range.start as usize..range.end as usize]);
         }
         Ok(Compiled { code, entry: prefix.entry, body, alignment, calls, ..Compiled::default() })

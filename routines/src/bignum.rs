@@ -1,10 +1,12 @@
 //! The inner loops of `BigInteger`. Its magnitudes are words of 32 bits, the greatest first; the work is done on limbs of
 //! 64 bits, the least first.
 
-use smallvec::{SmallVec, smallvec};
+use std::iter::repeat_n;
+
+use smallvec::SmallVec;
 
 /// A number, apart from the array that it came from, which may therefore take the result.
-pub struct Limbs(SmallVec<[u64; 64]>);
+pub struct Limbs(SmallVec<u64, 64>);
 
 #[inline(always)]
 fn join([high, low]: [u32; 2]) -> u64 {
@@ -80,7 +82,7 @@ impl Limbs {
     fn read(&mut self, words: &[u32]) {
         let (odd, pairs) = words.as_rchunks();
         self.0.extend(pairs.iter().rev().map(|&pair| join(pair)));
-        self.0.extend(odd.iter().map(|&word| word.into()));
+        self.0.extend(odd.iter().map(|&word| u64::from(word)));
     }
 
     /// Stores the product, as far as there are words for it.
@@ -101,7 +103,7 @@ impl Limbs {
     pub fn multiply_modulo(&self, other: &Limbs, modulus: &Limbs, inverse: u64, product: &mut [u32]) {
         let (a, b, modulus, mut column) = (&self.0[..], &other.0[..], &modulus.0[..], Column::default());
         // It holds the multiple of the modulus that clears the lower half, which the upper half replaces limb by limb.
-        let mut result: SmallVec<[u64; 64]> = smallvec![0; modulus.len()];
+        let mut result: SmallVec<u64, 64> = repeat_n(0, modulus.len()).collect();
         let result = &mut result[..];
         widest!({
             for index in 0..modulus.len() {

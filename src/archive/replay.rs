@@ -26,7 +26,7 @@ pub(super) fn log_of(class: P<Class>) -> Option<P<Log>> {
 /// nothing has been done, and the class is ready for its initialiser to run.
 pub fn replay(thread: &mut Thread, class: P<Class>) -> bool {
     let Some(log) = log_of(class) else { return false };
-    let mut batch = Batch { classes: SmallVec::from_slice(&[class]), undo: SmallVec::new() };
+    let mut batch = Batch { classes: SmallVec::from([class]), undo: SmallVec::new() };
     let outcome = batch.follow(thread, &log);
     if let Err(step) = outcome {
         crate::phases::Work::FailedPremise.count();
@@ -76,13 +76,13 @@ impl std::fmt::Display for Reason {
 /// The initialisers that succeed or fail together.
 struct Batch {
     /// The classes that this thread has claimed.
-    classes: SmallVec<[P<Class>; 16]>,
-    undo: SmallVec<[(Local, u32, Kind, crate::runtime::Value); 8]>,
+    classes: SmallVec<P<Class>, 16>,
+    undo: SmallVec<(Local, u32, Kind, crate::runtime::Value), 8>,
 }
 
 impl Batch {
     fn follow(&mut self, thread: &mut Thread, log: &Log) -> Outcome {
-        let mut bound = SmallVec::<[Local; 16]>::new();
+        let mut bound = SmallVec::<Local, 16>::new();
         for step in log.steps.ok_or(None)?.all() {
             let object = |object| match object {
                 Object::Archived(object) => object,

@@ -16,7 +16,7 @@ use crate::natives::ClassNatives;
 /// The direct supertypes.
 pub struct Supers {
     pub class: Option<P<Class>>,
-    pub interfaces: SmallVec<[P<Class>; 4]>,
+    pub interfaces: SmallVec<P<Class>, 4>,
 }
 
 /// The class and message of the error that refuses a class.
@@ -205,7 +205,7 @@ impl Builder<'_> {
         if attributes.0.is_empty() { Attributes::default() } else { Attributes::at(self.copied(attributes.0) - 2) }
     }
 
-    fn annotations(&self, attributes: file::Attributes<'_>) -> SmallVec<[&[u8]; 4]> {
+    fn annotations(&self, attributes: file::Attributes<'_>) -> SmallVec<&[u8], 4> {
         let table = self.privileged.then(|| attributes.find(&self.file.pool, attribute::RUNTIME_VISIBLE_ANNOTATIONS));
         table.flatten().into_iter().flat_map(attribute::annotation_types).map(|index| self.file.utf8(index)).collect()
     }
@@ -280,7 +280,7 @@ impl Builder<'_> {
             let (name, descriptor) = (self.file.utf8(parsed.name), self.file.utf8(parsed.descriptor));
             let access = Access::from_bits_retain(parsed.access);
             let receiver = (!access.contains(Access::STATIC)).then_some(Kind::Reference);
-            let arguments: SmallVec<[Kind; 16]> =
+            let arguments: SmallVec<Kind, 16> =
                 receiver.into_iter().chain(descriptor::parameter_kinds(descriptor)).collect();
             let mut flags: MethodFlags = self.annotations(parsed.attributes).into_iter().map(method_flag).collect();
             if definition.hidden.is_some() {

@@ -4,7 +4,7 @@
 
 use carafe_classfile::descriptor;
 use parking_lot::Mutex;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::places;
 use super::resolve::Resolver;
@@ -21,7 +21,7 @@ fn edges(loader: P<Loader>, name: &[u8]) -> impl Iterator<Item = P<Constraint>> 
 
 /// The class that `loader`, or a loader that must agree with it, has under `name`.
 fn agreed(loader: P<Loader>, name: &[u8]) -> Option<P<Class>> {
-    let (mut joined, mut next): (SmallVec<[_; 8]>, _) = (smallvec![loader], 0);
+    let (mut joined, mut next): (SmallVec<_, 8>, _) = (SmallVec::from([loader]), 0);
     while let Some(&loader) = joined.get(next) {
         if let Some(class) = loader.find(name) {
             return Some(class);

@@ -57,7 +57,7 @@ pub enum Specific {
 /// Chooses among the maximally specific methods of `interfaces` (JVMS 5.4.3.3).
 pub fn most_specific(interfaces: &[P<Class>], name: &[u8], descriptor: &[u8]) -> Option<Specific> {
     let declared = interfaces.iter().filter_map(|interface| interface.declared_method(name, descriptor));
-    let all: SmallVec<[P<Method>; 8]> = declared.filter(|method| method.index != Method::DIRECT).collect();
+    let all: SmallVec<P<Method>, 8> = declared.filter(|method| method.index != Method::DIRECT).collect();
     let is_hidden =
         |method: &P<Method>| all.iter().any(|other| other != method && other.holder.is_subtype_of(method.holder));
     let mut maximal = all.iter().copied().filter(|method| !is_hidden(method));

@@ -12,7 +12,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use carafe_heap::{Collection, CollectionKind, Config, Goal, Heap, Ref};
-use parking_lot::{RwLock, RwLockReadGuard};
+use parking_lot::{RecursiveRwLock, RecursiveRwLockReadGuard};
 
 pub use references::register_finalizer;
 pub use roots::MAIN_GROUP;
@@ -27,7 +27,7 @@ static HEAP: OnceLock<Heap> = OnceLock::new();
 static IS_OFF: AtomicBool = AtomicBool::new(false);
 static IS_EXHAUSTED: AtomicBool = AtomicBool::new(false);
 /// Taken for writing by each collection, and for reading by threads that are not Java threads.
-static HOLDS: RwLock<()> = RwLock::new(());
+static HOLDS: RecursiveRwLock<()> = RecursiveRwLock::new(());
 
 /// Makes the heap, in the reserved address map. With `collector_off`, as when an archive is assembled, nothing is ever
 /// collected and no second Java thread runs.
@@ -54,8 +54,8 @@ pub fn is_exhausted() -> bool {
 
 /// Keeps objects from moving while the guard lives. It is for threads that are not Java threads, which must not wait
 /// for one meanwhile.
-pub fn hold() -> RwLockReadGuard<'static, ()> {
-    HOLDS.read_recursive()
+pub fn hold() -> RecursiveRwLockReadGuard<'static, ()> {
+    HOLDS.read()
 }
 
 /// Keeps an array of primitives where it is until [`unpin`].

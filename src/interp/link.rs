@@ -156,7 +156,7 @@ pub fn link(thread: &mut Thread, method: P<Method>, instr: &Instr, registers: Re
         }
         NewMultiArray(index, count) => {
             let class = resolve::class(&mut *thread, holder, index)?;
-            let lengths: SmallVec<[i32; 4]> =
+            let lengths: SmallVec<i32, 4> =
                 (0..count.into()).map(|at: u16| registers.get(instr.a + at) as i32).collect();
             done(objects::new_multi_array(thread, class, &lengths)?.0.into())
         }

@@ -35,8 +35,7 @@ pub fn intrinsic(generic: P<Method>, descriptor: &[u8]) -> Option<P<Method>> {
     let matches = |method: P<Method>| method.has_signature(hash, name, &erased);
     Some(table.find(hash, matches).unwrap_or_else(|| {
         let receiver = (!generic.is_static()).then_some(Kind::Reference);
-        let arguments: SmallVec<[Kind; 16]> =
-            receiver.into_iter().chain(descriptor::parameter_kinds(&erased)).collect();
+        let arguments: SmallVec<Kind, 16> = receiver.into_iter().chain(descriptor::parameter_kinds(&erased)).collect();
         let instance = Method {
             descriptor: Sym::new(arena, Space::Warm, &erased),
             hash,

@@ -18,7 +18,7 @@ pub fn field_type(thread: &mut Thread, accessor: P<Class>, field: &[u8]) -> Resu
 /// The `MethodType` of a method descriptor in `accessor`.
 pub fn method_type(thread: &mut Thread, accessor: P<Class>, method: &[u8]) -> Result<Local> {
     let parameters = descriptor::parameters(method).map(|parameter| field_type(thread, accessor, parameter));
-    let parameters = parameters.collect::<Result<SmallVec<[_; 8]>>>()?;
+    let parameters = parameters.collect::<Result<SmallVec<_, 8>>>()?;
     let result = field_type(thread, accessor, descriptor::result(method))?;
     let parameters = reflect::mirrors_of(thread, &parameters)?;
     let find = method!(

@@ -1,11 +1,12 @@
 //! The JNI functions that call methods, and read and write fields.
 
+use std::ffi::VaList;
+
 use carafe_classfile::Kind;
 use carafe_heap::Ref;
 use smallvec::SmallVec;
 
 use super::adapter::{Argument, Outcome, Status};
-use super::arch::VaList;
 use super::references::Object;
 use super::{non_null, primitive};
 use crate::meta::{Access, Class, Field, Method, P};
@@ -51,12 +52,12 @@ java! {
     Local: Reference, |value| if let Value::Object(object) = value { object } else { Local::NULL }, |this| this.into();
 }
 
-/// Arguments in a `va_list`.
-pub type List = *const VaList;
+/// Arguments in a `va_list`, which both processors pass by its address.
+pub type List = *const VaList<'static>;
 /// Arguments in an array of `jvalue`.
 pub type Values = *const u64;
 
-type Arguments = SmallVec<[Value; 8]>;
+type Arguments = SmallVec<Value, 8>;
 
 /// One of the ways in which C passes a Java method's arguments.
 pub trait Source: Argument {
@@ -73,13 +74,16 @@ fn argument(thread: &mut Thread, kind: Kind, bits: u64) -> Value {
 impl Source for List {
     fn read(self, thread: &mut Thread, kinds: &[Kind]) -> Arguments {
         // SAFETY: the caller passes a list, which is copied so that it can be used again.
-        let mut list = unsafe { self.read() };
+        let mut list = unsafe { &*self }.clone();
         // SAFETY: the list holds the method's arguments, promoted as C promotes them.
-        let mut next = |kind| unsafe { list.next(matches!(kind, Kind::Float | Kind::Double)) };
-        let promoted = |&kind: &Kind| match kind {
-            Kind::Float => Value::Float(f64::from_bits(next(kind)) as f32),
-            Kind::Boolean => Value::from(next(kind) as u32 != 0),
-            _ => argument(thread, kind, next(kind)),
+        let promoted = |&kind: &Kind| unsafe {
+            match kind {
+                Kind::Float => Value::Float(list.next_arg::<f64>() as f32),
+                Kind::Double => Value::Double(list.next_arg()),
+                Kind::Boolean => Value::from(list.next_arg::<u32>() != 0),
+                Kind::Long | Kind::Reference => argument(thread, kind, list.next_arg()),
+                _ => argument(thread, kind, list.next_arg::<u32>().into()),
+            }
         };
         kinds.iter().map(promoted).collect()
     }

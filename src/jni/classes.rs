@@ -59,7 +59,7 @@ fn calling_loader(thread: &mut Thread) -> Result<P<Loader>> {
 
 pub fn find(thread: &mut Thread, name: Option<Text>) -> Result<P<Class>> {
     let Some(name) = name else { throw!(thread, "java/lang/NoClassDefFoundError", "No class name given") };
-    let name = name.strip_prefix(b"L").and_then(|rest| rest.strip_suffix(b";")).unwrap_or(name);
+    let name = name.strip_circumfix(b"L", b";").unwrap_or(name);
     if name.contains(&b'.') || name.len() > u16::MAX.into() {
         throw!(thread, "java/lang/NoClassDefFoundError", "{}", lossy(name));
     }

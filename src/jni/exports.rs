@@ -3,13 +3,11 @@
 //! Most `JVM_*` functions are imported only by C functions that forward a native method to the VM. Rust functions stand
 //! in for those methods, so such an import need only exist.
 
-use std::ffi::{c_char, c_int, c_void};
+use std::ffi::{VaList, c_char, c_int, c_void};
 
-use parking_lot::RawMutex;
-use parking_lot::lock_api::RawMutex as _;
+use parking_lot::Mutex;
 
 use super::adapter::enter;
-use super::arch::VaList;
 use crate::clock;
 use crate::runtime::{Result, frames};
 use crate::thread::Thread;
@@ -126,46 +124,40 @@ extern "C" fn JVM_NativePath(path: *mut c_char) -> *mut c_char {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn JVM_RawMonitorCreate() -> Box<RawMutex> {
-    Box::new(RawMutex::INIT)
+extern "C" fn JVM_RawMonitorCreate() -> Box<Mutex<()>> {
+    Box::default()
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn JVM_RawMonitorDestroy(_monitor: Option<Box<RawMutex>>) {}
+extern "C" fn JVM_RawMonitorDestroy(_monitor: Option<Box<Mutex<()>>>) {}
 
 #[unsafe(no_mangle)]
-extern "C" fn JVM_RawMonitorEnter(monitor: &RawMutex) -> c_int {
-    monitor.lock();
+extern "C" fn JVM_RawMonitorEnter(monitor: &Mutex<()>) -> c_int {
+    std::mem::forget(monitor.lock());
     0
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn JVM_RawMonitorExit(monitor: &RawMutex) {
+unsafe extern "C" fn JVM_RawMonitorExit(monitor: &Mutex<()>) {
     // SAFETY: the caller holds the monitor.
-    unsafe { monitor.unlock() }
+    unsafe { monitor.force_unlock(Default::default()) }
 }
 
-// On both processors a `va_list` is passed as an address.
 unsafe extern "C" {
-    fn vsnprintf(buffer: *mut c_char, size: usize, format: *const c_char, list: *mut VaList) -> c_int;
-    fn vfprintf(file: *mut libc::FILE, format: *const c_char, list: *mut VaList) -> c_int;
+    fn vsnprintf(buffer: *mut c_char, size: usize, format: *const c_char, list: VaList) -> c_int;
+    fn vfprintf(file: *mut libc::FILE, format: *const c_char, list: VaList) -> c_int;
 }
 
 /// As `vsnprintf`, but a text that doesn't fit is an error.
 #[unsafe(no_mangle)]
-unsafe extern "C" fn jio_vsnprintf(
-    buffer: *mut c_char,
-    size: usize,
-    format: *const c_char,
-    list: *mut VaList,
-) -> c_int {
+unsafe extern "C" fn jio_vsnprintf(buffer: *mut c_char, size: usize, format: *const c_char, list: VaList) -> c_int {
     // SAFETY: the caller passes what `vsnprintf` takes.
     let length = if size as isize > 0 { unsafe { vsnprintf(buffer, size, format, list) } } else { -1 };
     if length as usize >= size { -1 } else { length }
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn jio_vfprintf(file: *mut libc::FILE, format: *const c_char, list: *mut VaList) -> c_int {
+unsafe extern "C" fn jio_vfprintf(file: *mut libc::FILE, format: *const c_char, list: VaList) -> c_int {
     // SAFETY: the caller passes what `vfprintf` takes.
     unsafe { vfprintf(file, format, list) }
 }

@@ -1,13 +1,15 @@
 //! The VM's part of the foreign function API. The library assigns each value its register or stack slot, and this moves
 //! the values there.
 
+use std::iter::repeat_n;
+
 use carafe_classfile::Kind;
 use carafe_heap::Ref;
 use cranelift_codegen::ir::{AbiParam, ArgumentPurpose, InstBuilder, StackSlotData, StackSlotKind, types};
 use cranelift_jit::JITModule;
 use parking_lot::Mutex;
 use rustc_hash::{FxBuildHasher, FxHashMap};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::arch::{self, FLOAT_ARGUMENTS, Registers};
 use super::{Global, invocation, outgoing, primitive};
@@ -145,7 +147,7 @@ pub(crate) fn link_to_native(thread: &mut Thread, method: P<Method>, slots: *con
     let downcall = unsafe { &*(address as *const Downcall) };
 
     let mut registers = Registers::default();
-    let mut stack: SmallVec<[u64; 8]> = smallvec![0; downcall.stack_words];
+    let mut stack: SmallVec<u64, 8> = repeat_n(0, downcall.stack_words).collect();
     let (mut function, mut results, mut errno, mut previous) = (0, 0, 0, Place::Offset);
     for ((kind, index), &place) in frames::argument_slots(method).zip(&downcall.arguments) {
         previous = if matches!(place, Place::Offset) { previous } else { place };

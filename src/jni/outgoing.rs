@@ -21,7 +21,7 @@ type Thunk = unsafe extern "C" fn(usize, *const u64, *const u64) -> u64;
 /// The arguments of one call.
 pub struct Arguments {
     /// The integer registers, then the stack.
-    words: SmallVec<[u64; FIXED_WORDS]>,
+    words: SmallVec<u64, FIXED_WORDS>,
     floats: [u64; FLOAT_ARGUMENTS],
     integer_count: usize,
     float_count: usize,
@@ -30,7 +30,7 @@ pub struct Arguments {
 impl Default for Arguments {
     #[inline]
     fn default() -> Arguments {
-        let words = SmallVec::from_buf_and_len([0; FIXED_WORDS], INTEGER_ARGUMENTS);
+        let words = SmallVec::inline_with_length([0; FIXED_WORDS], INTEGER_ARGUMENTS);
         Arguments { words, floats: [0; FLOAT_ARGUMENTS], integer_count: 0, float_count: 0 }
     }
 }

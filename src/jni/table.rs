@@ -1,11 +1,10 @@
 //! The function table, in the order that the JNI specification fixes.
 
-use super::adapter::entry;
-use super::arch::variadic;
+use super::adapter::{Outcome, entry};
 use super::calls::{List, Values};
 use super::{arrays, binding, calls, classes, invocation, references, strings};
 use crate::runtime::Local;
-use crate::thread::Thread;
+use crate::thread::{Carrier, Thread};
 
 const LENGTH: usize = size_of::<jni_sys::JNINativeInterface_>() / size_of::<usize>();
 
@@ -36,14 +35,32 @@ macro_rules! typed {
     (@ $module:ident::$function:ident, $($type:ty),+) => { &[$(entry($module::$function::<$type>)),+] };
 }
 
+/// Defines a function with these words and then `...`, which passes the rest as a `va_list` to the entry `TARGET`.
+macro_rules! variadic {
+    ($name:ident($($word:ident: $type:ty),+)) => {
+        unsafe extern "C" fn $name<R: Outcome, const TARGET: usize>(
+            environment: &Carrier,
+            $($word: $type,)+
+            rest: ...
+        ) -> R::C {
+            // SAFETY: that entry takes the same words and then a list, and has the same result.
+            let listed: extern "C" fn(&Carrier, $($type,)+ List) -> R::C = unsafe { std::mem::transmute(TABLE.0[TARGET]) };
+            listed(environment, $($word,)+ (&raw const rest).cast())
+        }
+    };
+}
+
+variadic!(after_two(subject: usize, method: usize));
+variadic!(after_three(object: usize, class: usize, method: usize));
+
 /// The three forms of a call for each type of result.
 macro_rules! calls {
-    ($start:literal, $fixed:literal, $function:ident) => {
-        calls!(@ $start, $fixed, $function, 0 Local, 1 u8, 2 i8, 3 u16, 4 i16, 5 i32, 6 i64, 7 f32, 8 f64, 9 ())
+    ($start:literal, $variadic:ident, $function:ident) => {
+        calls!(@ $start, $variadic, $function, 0 Local, 1 u8, 2 i8, 3 u16, 4 i16, 5 i32, 6 i64, 7 f32, 8 f64, 9 ())
     };
-    (@ $start:literal, $fixed:literal, $function:ident, $($row:literal $type:ty),+) => {
+    (@ $start:literal, $variadic:ident, $function:ident, $($row:literal $type:ty),+) => {
         ($start, &[$(
-            variadic::<$fixed, { $start + $row * 3 + 1 }> as *const (),
+            $variadic::<$type, { $start + $row * 3 + 1 }> as *const (),
             entry(calls::$function::<$type, List>),
             entry(calls::$function::<$type, Values>),
         )+])
@@ -69,16 +86,16 @@ static TABLE: Functions<LENGTH> = join(&[
     ]),
     (27, &[
         entry(calls::allocate),
-        variadic::<3, 29> as *const (), entry(calls::construct::<List>), entry(calls::construct::<Values>),
+        after_two::<Local, 29> as *const (), entry(calls::construct::<List>), entry(calls::construct::<Values>),
         entry(classes::class_of), entry(classes::is_instance), entry(classes::method::<false>),
     ]),
-    calls!(34, 3, call_virtual),
-    calls!(64, 4, call_nonvirtual),
+    calls!(34, after_two, call_virtual),
+    calls!(64, after_three, call_nonvirtual),
     (94, &[entry(classes::field::<false>)]),
     (95, typed!(calls::get_field, Local)),
     (104, typed!(calls::set_field, Local)),
     (113, &[entry(classes::method::<true>)]),
-    calls!(114, 3, call_static),
+    calls!(114, after_two, call_static),
     (144, &[entry(classes::field::<true>)]),
     (145, typed!(calls::get_static, Local)),
     (154, typed!(calls::set_static, Local)),

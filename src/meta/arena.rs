@@ -38,7 +38,7 @@ impl Space {
     pub fn take(self, size: usize, align: usize) -> u32 {
         let place = |top: u32| (top as usize).next_multiple_of(align);
         let advance = |top| Some(place(top) + size).filter(|&end| end <= self.span().end).map(|end| end as u32);
-        match globals().tops[self as usize].fetch_update(Ordering::AcqRel, Ordering::Acquire, advance) {
+        match globals().tops[self as usize].try_update(Ordering::AcqRel, Ordering::Acquire, advance) {
             Ok(top) => place(top) as u32,
             Err(_) => panic!("the {self:?} metadata space is full"),
         }

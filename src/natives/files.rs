@@ -151,7 +151,7 @@ fn read(thread: &mut Thread, descriptor: Ref, bytes: Local, start: i32, count: i
     let (number @ 0.., Some(range)) = (number(descriptor), range(bytes, start, count)) else {
         return jni::delegate(thread).map(Value::int);
     };
-    let mut buffer = SmallVec::<[u8; BUFFER]>::with_capacity(range.len());
+    let mut buffer = SmallVec::<u8, BUFFER>::with_capacity(range.len());
     // SAFETY: the buffer has room for that many bytes.
     match system_call(thread, || unsafe { libc::read(number, buffer.as_mut_ptr().cast(), range.len()) }) {
         Ok(0) => Ok(-1),
@@ -167,8 +167,8 @@ fn read(thread: &mut Thread, descriptor: Ref, bytes: Local, start: i32, count: i
 
 fn write(thread: &mut Thread, stream: Local, bytes: Local, start: i32, count: i32) -> Result {
     let Some(range) = range(bytes, start, count) else { return jni::delegate(thread).map(drop) };
-    let mut buffer = SmallVec::<[u8; BUFFER]>::new();
-    buffer.extend_from_slice(&objects::elements(bytes.get())[range]);
+    let mut buffer = SmallVec::<u8, BUFFER>::new();
+    buffer.extend_from_slice_copy(&objects::elements(bytes.get())[range]);
     let mut rest = &buffer[..];
     while !rest.is_empty() {
         let number @ 0.. = number(stream.read(offset!("java/io/FileOutputStream", "fd"))) else {

@@ -8,7 +8,7 @@ use super::Exit;
 /// The text of the file that `-XX:flag=path` names.
 pub fn read_text(flag: &str, path: &str) -> Result<String, Exit> {
     let unreadable = |error| Exit::bad_option(format_args!("Cannot read -XX:{flag}={path}: {error}"));
-    Ok(String::from_utf8_lossy(&std::fs::read(path).map_err(unreadable)?).into_owned())
+    Ok(String::from_utf8_lossy_owned(std::fs::read(path).map_err(unreadable)?))
 }
 
 /// The lines that are neither blank nor comments.

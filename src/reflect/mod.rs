@@ -16,7 +16,7 @@ use crate::thread::Thread;
 /// The `Class[]` of the parameters in a method descriptor.
 pub fn parameter_types(thread: &mut Thread, loader: P<Loader>, method: &[u8]) -> Result<Local> {
     let types = descriptor::parameters(method).map(|parameter| class::load_descriptor(thread, loader, parameter));
-    let types = types.collect::<Result<smallvec::SmallVec<[_; 8]>>>()?;
+    let types = types.collect::<Result<smallvec::SmallVec<_, 8>>>()?;
     mirrors_of(thread, &types)
 }
 

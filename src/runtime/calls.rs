@@ -29,7 +29,7 @@ pub fn call_virtual(thread: &mut Thread, method: P<Method>, arguments: &[Value])
 pub fn construct(thread: &mut Thread, constructor: P<Method>, arguments: &[Value]) -> Result<Local> {
     let class: P<Class> = constructor.holder;
     let object = objects::new_instance(thread, class)?;
-    let all: smallvec::SmallVec<[Value; 8]> = std::iter::once(object.into()).chain(arguments.iter().copied()).collect();
+    let all: smallvec::SmallVec<Value, 8> = std::iter::once(object.into()).chain(arguments.iter().copied()).collect();
     call(thread, constructor, &all)?;
     Ok(object)
 }

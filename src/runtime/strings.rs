@@ -62,7 +62,7 @@ impl<'a> Chars<'a> {
 }
 
 fn with_units<T>(units: &[u16], then: impl FnOnce(Chars) -> T) -> T {
-    match units.iter().map(|&unit| u8::try_from(unit).ok()).collect::<Option<SmallVec<[u8; 64]>>>() {
+    match units.iter().map(|&unit| u8::try_from(unit).ok()).collect::<Option<SmallVec<u8, 64>>>() {
         Some(bytes) => then(Chars::Latin1(&bytes)),
         None => then(Chars::Utf16(units)),
     }

@@ -217,7 +217,7 @@ fn known_hash(object: Ref) -> u32 {
 fn assign_hash(thread: &mut Thread, object: Ref) -> u32 {
     let hash = thread.next_hash();
     let with_hash = |word: u32| (word >> status::HASH_SHIFT == 0).then_some(word | hash << status::HASH_SHIFT);
-    match object.status().fetch_update(Ordering::Relaxed, Ordering::Relaxed, with_hash) {
+    match object.status().try_update(Ordering::Relaxed, Ordering::Relaxed, with_hash) {
         Ok(_) => hash,
         Err(word) => word >> status::HASH_SHIFT,
     }

@@ -105,7 +105,7 @@ fn acquire(thread: &mut Thread, object: Local, mut queued: Option<Arc<Waiter>>) 
         let waiter = new_waiter(thread, object.get(), Stage::Entering);
         queues::with(object.get(), |queues| {
             let while_locked = |word: u32| (word & LOCKED != 0).then_some(word | QUEUED);
-            if object.get().status().fetch_update(Relaxed, Relaxed, while_locked).is_ok() {
+            if object.get().status().try_update(Relaxed, Relaxed, while_locked).is_ok() {
                 let queue = queues.entering_like(&waiter);
                 // A thread that has lost a race keeps its place.
                 queue.insert(if is_successor { 0 } else { queue.len() }, Arc::clone(&waiter));

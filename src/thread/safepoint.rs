@@ -5,7 +5,7 @@
 use super::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::{FairMutex, FairMutexGuard};
 
 use super::carrier::CARRIERS;
 use super::futex;
@@ -20,8 +20,9 @@ pub static STOPPING: AtomicU32 = AtomicU32::new(0);
 static HELD: AtomicU32 = AtomicU32::new(0);
 /// Given when a carrier reaches the safepoint.
 static ARRIVED: Permit = Permit::new();
-/// The right to stop the world, and when the last stop ended.
-static TURN: Mutex<Option<Instant>> = Mutex::new(None);
+/// The right to stop the world, and when the last stop ended. Fairness keeps a thread that stops it in a loop
+/// from taking every turn.
+static TURN: FairMutex<Option<Instant>> = FairMutex::new(None);
 
 /// How often a stop looks at the stragglers before it sleeps between looks.
 const SPINS: u32 = 200;
@@ -125,7 +126,7 @@ impl Carrier {
 }
 
 /// The right to stop the world, which one thread has at a time. It must not wait for another thread meanwhile.
-pub struct Turn(MutexGuard<'static, Option<Instant>>);
+pub struct Turn(FairMutexGuard<'static, Option<Instant>>);
 
 /// Every carrier, while all but the current one stand still.
 pub struct World {

@@ -61,7 +61,7 @@ pub(super) fn is_waiting(object: Ref) -> bool {
 pub(super) fn notify(object: Ref) {
     set_notified(object, true);
     let from_waiting = |state| (state == state!("WAIT") || state == state!("TIMED_WAIT")).then(|| state!("BLOCKED"));
-    let _ = state_of(object).fetch_update(Ordering::SeqCst, Ordering::SeqCst, from_waiting);
+    let _ = state_of(object).try_update(Ordering::SeqCst, Ordering::SeqCst, from_waiting);
 }
 
 /// Has a blocked thread scheduled.

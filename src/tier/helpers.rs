@@ -94,7 +94,7 @@ const fn helper(helper: Helper) -> Function {
             served!(|thread, _, of, length| made(objects::allocate_array(thread, class(of), length as i32)))
         }
         Helper::NewMultiArray => served!(|thread, _, of, dimensions| {
-            let lengths: SmallVec<[i32; 4]> =
+            let lengths: SmallVec<i32, 4> =
                 thread.arguments[..dimensions as u8 as usize].iter().map(|&n| n as i32).collect();
             made(thread.scope(|thread| objects::new_multi_array(thread, class(of), &lengths)))
         }),

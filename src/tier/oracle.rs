@@ -443,7 +443,7 @@ impl carafe_jit::Vm for Oracle {
     }
 
     fn field_value(&self, object: Option<ObjectId>, info: &FieldInfo) -> Option<Constant> {
-        let field = Some(P::<Field>::at(info.id)).filter(|_| info.is_trusted || info.is_stable)?;
+        let field = (info.is_trusted || info.is_stable).then(|| P::<Field>::at(info.id))?;
         if let Some(object) = object.map(|object| self.object(object)) {
             let fits = object.class.is_subtype_of(field.holder);
             return fits.then(|| self.fold(object, field.offset, field.kind, !info.is_trusted))?;

@@ -38,7 +38,7 @@ static LIMITS: LazyLock<Limits> = LazyLock::new(|| {
 /// Records the thread's stack in `throwable`, less the frames that are making it.
 pub fn fill(thread: &mut Thread, throwable: Local) -> Result {
     let (class, limits) = (throwable.class(), &*LIMITS);
-    let (mut entries, mut loaders) = (SmallVec::<[u64; 64]>::new(), SmallVec::<[Local; 4]>::new());
+    let (mut entries, mut loaders) = (SmallVec::<u64, 64>::new(), SmallVec::<Local, 4>::new());
     let mut making: &[&str] = &["fillInStackTrace", "<init>"];
     let mut below_hidden = 0;
     frames::walk(thread, |JavaFrame { method, bci }| {

@@ -7,6 +7,9 @@ pub struct Mutex<T>(shuttle::sync::Mutex<T>);
 /// It is empty while its thread waits.
 pub struct MutexGuard<'a, T>(Option<shuttle::sync::MutexGuard<'a, T>>);
 
+/// The scheduler tries every order of waiters, the fair one too.
+pub use {Mutex as FairMutex, MutexGuard as FairMutexGuard};
+
 pub struct Condvar(shuttle::sync::Condvar);
 
 impl<T> Mutex<T> {

@@ -20,7 +20,7 @@ use std::time::Duration;
 use shuttle::scheduler::RandomScheduler;
 use shuttle::thread::yield_now;
 
-use self::locks::{Condvar, Mutex, MutexGuard};
+use self::locks::{Condvar, FairMutex, FairMutexGuard, Mutex};
 use self::thread::{Thread, monitor, stop_the_world};
 use self::vm::meta::{Class, InitState};
 use self::vm::runtime::Local;

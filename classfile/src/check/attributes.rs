@@ -48,7 +48,7 @@ impl<'a> Checker<'_, 'a> {
         place: &str,
         mut check: impl FnMut(&[u8], &'b [u8]) -> Result<bool, Error>,
     ) -> Result<(), Error> {
-        let mut seen: SmallVec<[&[u8]; 8]> = SmallVec::new();
+        let mut seen: SmallVec<&[u8], 8> = SmallVec::new();
         for Attribute { name, bytes } in attributes {
             let name = self.class.pool.utf8(name)?;
             let Some((since, repeats)) = rules(name) else { continue };
@@ -105,7 +105,7 @@ impl<'a> Checker<'_, 'a> {
     }
 
     pub(super) fn code_attributes(&self, code: &Code<'_>) -> Result<(), Error> {
-        let (mut variables, mut generic) = (SmallVec::<[_; 16]>::new(), SmallVec::<[_; 16]>::new());
+        let (mut variables, mut generic) = (SmallVec::<_, 16>::new(), SmallVec::<_, 16>::new());
         self.each(code.attributes, " for code", |name, bytes| {
             match name {
                 LINE_NUMBER_TABLE => {

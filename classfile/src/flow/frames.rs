@@ -99,7 +99,7 @@ impl Frame {
                 return Err(BAD_LOCAL);
             }
             Instruction::Stack(op) => {
-                let popped: SmallVec<[Slot; 4]> = self.slots.drain(rest..).collect();
+                let popped: SmallVec<Slot, 4> = self.slots.drain(rest..).collect();
                 self.slots.extend(op.shuffle().1.iter().map(|&position| popped[position]));
             }
             Instruction::Jsr(_) => self.slots.push(Slot::ReturnAddress(next as u16)),
@@ -117,7 +117,7 @@ impl Frame {
 pub struct Frames<'g> {
     graph: &'g Graph,
     /// For each block, one frame for each set of return addresses with which it is reached.
-    entries: Vec<SmallVec<[Frame; 1]>>,
+    entries: Vec<SmallVec<Frame, 1>>,
 }
 
 /// How many slots all the frames of a method may have, which bounds the memory that hostile code can demand.

@@ -13,9 +13,9 @@ pub struct Block {
     /// The index of the last instruction.
     pub last: u32,
     /// The blocks that may run next, each once, in bytecode order. After `ret`, every block that follows a `jsr`.
-    pub successors: SmallVec<[u32; 4]>,
+    pub successors: SmallVec<u32, 4>,
     /// The blocks of the handlers that cover this one, each once, in bytecode order.
-    pub handlers: SmallVec<[u32; 4]>,
+    pub handlers: SmallVec<u32, 4>,
 }
 
 impl Block {
@@ -87,8 +87,8 @@ impl Graph {
         self.blocks.partition_point(|block| block.start <= bci).saturating_sub(1)
     }
 
-    fn blocks_at(&self, bcis: impl Iterator<Item = u32>) -> SmallVec<[u32; 4]> {
-        let mut blocks: SmallVec<[u32; 4]> = bcis.map(|bci| self.block_at(bci) as u32).collect();
+    fn blocks_at(&self, bcis: impl Iterator<Item = u32>) -> SmallVec<u32, 4> {
+        let mut blocks: SmallVec<u32, 4> = bcis.map(|bci| self.block_at(bci) as u32).collect();
         blocks.sort_unstable();
         blocks.dedup();
         blocks

@@ -1,17 +1,19 @@
 //! Which local variables may be read before they are next written.
 
-use smallvec::{SmallVec, smallvec};
+use std::iter::repeat_n;
+
+use smallvec::SmallVec;
 
 use super::{Block, Body, Graph};
 use crate::bytecode::Instruction;
 
 /// A set of local variables. A long or double is known by its first slot.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct LocalSet(SmallVec<[u64; 2]>);
+pub struct LocalSet(SmallVec<u64, 2>);
 
 impl LocalSet {
     fn empty(max_locals: u16) -> LocalSet {
-        LocalSet(smallvec![0; usize::from(max_locals).div_ceil(64)])
+        LocalSet(repeat_n(0, usize::from(max_locals).div_ceil(64)).collect())
     }
 
     #[inline]

@@ -1,6 +1,8 @@
 //! Verification by type checking (JVMS 4.10.1): one pass, against the frames that the method declares.
 
-use smallvec::{SmallVec, smallvec};
+use std::iter::repeat_n;
+
+use smallvec::SmallVec;
 
 use super::stack_map::{Declared, StackMaps};
 use super::types::Type;
@@ -17,7 +19,7 @@ impl<H: Hierarchy> Verifier<'_, '_, H> {
         let arguments = self.enter();
         self.read_stack_maps(maps, arguments)?;
         let caught = self.caught_types()?;
-        let mut marks: SmallVec<[u8; 512]> = smallvec![0; code.bytes.len()];
+        let mut marks: SmallVec<u8, 512> = repeat_n(0, code.bytes.len()).collect();
         let marks = &mut marks[..];
         code.handlers.iter().for_each(|handler| marks[usize::from(handler.start)] = STARTS_TRY);
 

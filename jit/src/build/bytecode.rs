@@ -40,7 +40,7 @@ impl Builder<'_> {
             Stack(op) => {
                 let (count, order) = op.shuffle();
                 let stack = &mut self.path.frame.stack;
-                let popped: smallvec::SmallVec<[Value; 4]> = stack.drain(stack.len() - count..).collect();
+                let popped: smallvec::SmallVec<Value, 4> = stack.drain(stack.len() - count..).collect();
                 stack.extend(order.iter().map(|&index| popped[index]));
                 return Ok(());
             }

@@ -18,7 +18,7 @@ impl Builder<'_> {
         let CallSite { method, appendix, interface } = self.resolved(site)?;
         let info = self.vm.method(method);
         let on_stack = info.arguments.len() - usize::from(appendix.is_some());
-        let mut args: SmallVec<[Value; 8]> = (0..on_stack).map(|_| self.pop()).collect();
+        let mut args: SmallVec<Value, 8> = (0..on_stack).map(|_| self.pop()).collect();
         args.reverse();
         args.extend(appendix.map(|appendix| self.constant(appendix)));
         if kind.is_some_and(|kind| kind != InvokeKind::Static) {
@@ -52,7 +52,7 @@ impl Builder<'_> {
         let (receiver, known) = (args[0], self.type_of(args[0]));
         let bound = known.class.filter(|&class| self.vm.class(class).interface_hash.is_none());
         let inherited = bound.and_then(|class| self.target_for(site, class));
-        let inherited = inherited.or(Some(site.method).filter(|_| site.interface.is_none() && !info.is_abstract));
+        let inherited = inherited.or((site.interface.is_none() && !info.is_abstract).then_some(site.method));
         if let Some(target) = inherited {
             let target_info = self.vm.method(target);
             let selected = known.exact && bound.is_some_and(|class| self.target_for(site, class).is_some());
@@ -142,7 +142,7 @@ impl Builder<'_> {
     }
 
     fn call(&mut self, op: Op, slot: Option<Value>, declared: MethodId, result: Kind, args: &[Value]) -> Step {
-        let operands: SmallVec<[Value; 8]> = slot.into_iter().chain(args.iter().copied()).collect();
+        let operands: SmallVec<Value, 8> = slot.into_iter().chain(args.iter().copied()).collect();
         let value = self.emit_throwing(op, Ty::of(result), &operands)?;
         if result == Kind::Reference {
             self.graph[value].known = self.instance_type(self.vm.declared_class(declared, None));

@@ -36,7 +36,7 @@ pub struct FlowNode {
     pub rank: usize,
     /// For a loop header, the locals that may differ from one iteration to the next.
     pub assigned: Option<Bits>,
-    successors: SmallVec<[usize; 4]>,
+    successors: SmallVec<usize, 4>,
 }
 
 pub struct Flow {
@@ -140,7 +140,7 @@ impl Flow {
         if back.is_empty() {
             return;
         }
-        let mut preds = vec![SmallVec::<[usize; 4]>::new(); self.nodes.len()];
+        let mut preds = vec![SmallVec::<usize, 4>::new(); self.nodes.len()];
         edges().for_each(|(from, to)| preds[to].push(from));
         let locals = usize::from(self.body.max_locals) + 1;
         for &(latch, header) in &back {

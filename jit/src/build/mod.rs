@@ -18,13 +18,14 @@ mod switches;
 mod threading;
 mod unsafe_access;
 
+use std::iter::repeat_n;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use carafe_classfile::Kind;
 use carafe_classfile::bytecode::Instruction;
 use rustc_hash::{FxHashMap, FxHashSet};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use self::flow::Flow;
 use self::path::{Fact, Frame, Path};
@@ -36,6 +37,8 @@ use crate::{Bailout, Budget, Request, Vm};
 
 /// The most nodes that a graph may have.
 const NODE_LIMIT: usize = 150_000;
+/// The most scopes that a graph may have. A source location has 14 bits for the number of one.
+const SCOPE_LIMIT: usize = 16_000;
 
 /// Why the current path goes no further.
 enum Stop {
@@ -57,7 +60,7 @@ struct Header {
     /// How many scoped accesses came before the loop.
     scoped_accesses: u32,
     /// Each phi with its place among the locals and the stack. Its operands are held back until all are known.
-    phis: Vec<(usize, Value, SmallVec<[Value; 4]>)>,
+    phis: Vec<(usize, Value, SmallVec<Value, 4>)>,
 }
 
 /// A method that is being parsed.
@@ -73,7 +76,7 @@ struct Scope {
     at: Position,
     next_bci: u32,
     /// The stack as the instruction found it, and the frame state made of that.
-    stack_before: SmallVec<[Value; 8]>,
+    stack_before: SmallVec<Value, 8>,
     state: Option<StateId>,
     /// While a callee is parsed: the frame at the call, and the state made of that.
     suspended: Frame,
@@ -152,7 +155,7 @@ impl Builder<'_> {
     }
 
     fn finish(&mut self, info: &MethodInfo) -> Step {
-        let result: SmallVec<[Value; 1]> = (info.result != Kind::Void).then(|| self.pop()).into_iter().collect();
+        let result: SmallVec<Value, 1> = (info.result != Kind::Void).then(|| self.pop()).into_iter().collect();
         self.emit(Op::Return, Ty::Void, &result);
         Ok(())
     }
@@ -177,7 +180,7 @@ impl Builder<'_> {
         let at = Position { scope: self.graph.scopes.len() as u16, bci: flow.nodes[flow.entry()].bci };
         self.graph.scopes.push((method, self.scopes.last().map(|caller| caller.at)));
         let profiled = self.request.budget == Budget::Full || self.request.profiles && self.scopes.is_empty();
-        let locals = smallvec![Value::NONE; usize::from(flow.body.max_locals) + 1];
+        let locals = repeat_n(Value::NONE, usize::from(flow.body.max_locals) + 1).collect();
         let suspended = std::mem::replace(&mut self.path.frame, Frame { locals, ..Frame::default() });
         if let Some(caller) = self.scopes.last_mut() {
             (caller.suspended, caller.suspended_state) = (suspended, None);
@@ -255,7 +258,7 @@ impl Builder<'_> {
             if let Err(Stop::Bailout(bailout)) = self.parse_node(node, paths) {
                 return Err(Stop::Bailout(bailout));
             }
-            if self.graph.nodes.len() > NODE_LIMIT || self.graph.scopes.len() > usize::from(u16::MAX) / 2 {
+            if self.graph.nodes.len() > NODE_LIMIT || self.graph.scopes.len() > SCOPE_LIMIT {
                 return Err(Stop::Bailout(Bailout("it is too large")));
             }
         }
@@ -355,7 +358,7 @@ impl Builder<'_> {
             let assigned = flow.nodes[node].assigned.as_ref().is_some_and(|assigned| assigned.contains(slot));
             if *value != Value::NONE && (assigned || slot >= count || flow.is_irreducible) {
                 let phi = self.graph.phi(block, self.graph[*value].ty, &[]);
-                phis.push((slot, phi, smallvec![std::mem::replace(value, phi)]));
+                phis.push((slot, phi, SmallVec::from([std::mem::replace(value, phi)])));
             }
         }
         let header = Header { block, locks: *locks, scoped_accesses: self.scoped_accesses, phis };

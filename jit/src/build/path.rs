@@ -13,8 +13,8 @@ const FACTS: usize = 96;
 #[derive(Clone, Default)]
 pub struct Frame {
     /// After the last local variable comes the object that a synchronized method has locked.
-    pub locals: SmallVec<[Value; 12]>,
-    pub stack: SmallVec<[Value; 8]>,
+    pub locals: SmallVec<Value, 12>,
+    pub stack: SmallVec<Value, 8>,
     pub locks: u16,
 }
 
@@ -210,7 +210,7 @@ impl Builder<'_> {
         if paths.iter().all(|path| pick(&path.frame) == first) {
             return first;
         }
-        let values: SmallVec<[Value; 8]> = paths.iter().map(|path| pick(&path.frame)).collect();
+        let values: SmallVec<Value, 8> = paths.iter().map(|path| pick(&path.frame)).collect();
         let ty = self.graph[first].ty;
         if values.iter().any(|&value| self.graph[value].ty != ty) {
             return Value::NONE;

@@ -50,7 +50,7 @@ impl Block {
 pub struct StateId(u32);
 entity_impl!(StateId, "s");
 
-pub type Operands = SmallVec<[Value; 4]>;
+pub type Operands = SmallVec<Value, 4>;
 
 #[derive(Clone, Debug)]
 pub struct Node {
@@ -74,8 +74,8 @@ pub struct BlockData {
     pub phis: Vec<Value>,
     /// The last is the terminator.
     pub nodes: Vec<Value>,
-    pub preds: SmallVec<[Block; 2]>,
-    pub succs: SmallVec<[Block; 2]>,
+    pub preds: SmallVec<Block, 2>,
+    pub succs: SmallVec<Block, 2>,
     /// How often it runs for each invocation.
     pub frequency: f32,
     /// If its predecessor has other successors: the share of that block's runs that come here.
@@ -319,8 +319,8 @@ impl Graph {
 
     /// Calls `visit` with each value that a frame state needs, those in removed objects included.
     pub fn state_values(&self, state: Option<StateId>, mut visit: impl FnMut(Value)) {
-        let mut removed: SmallVec<[Value; 8]> = SmallVec::new();
-        let mut note = |value: Value, removed: &mut SmallVec<[Value; 8]>| match self[value].op {
+        let mut removed: SmallVec<Value, 8> = SmallVec::new();
+        let mut note = |value: Value, removed: &mut SmallVec<Value, 8>| match self[value].op {
             Op::Removed(_) if removed.contains(&value) => {}
             Op::Removed(_) => removed.push(value),
             Op::Const(_) => {}

@@ -103,7 +103,7 @@ impl Lowerer<'_> {
             self.e.store(argument, thread, self.e.layout.thread.arguments + index as i32 * 8);
         }
         let passed = arguments.iter().take(REGISTER_ARGUMENTS).map(|&argument| self.get_passed(argument));
-        let args: SmallVec<[clif::Value; 8]> = std::iter::once(first).chain(passed).collect();
+        let args: SmallVec<clif::Value, 8> = std::iter::once(first).chain(passed).collect();
         let callee = match node.op {
             Op::Call => Callee::Entry(self.e.pointer(first, self.e.layout.slot_entry)),
             Op::CallVm => Callee::Stub(Stub::Call(Helper::Interpret)),

@@ -18,7 +18,7 @@ pub const TRUSTED: MemFlagsData = MemFlagsData::new().with_notrap();
 /// The trap after a call that never returns. The codes below it mark null checks.
 pub const UNREACHABLE: u8 = 248;
 
-type Shape = (CallConv, SmallVec<[Type; 6]>, Option<Type>);
+type Shape = (CallConv, SmallVec<Type, 6>, Option<Type>);
 
 pub struct Emitter<'a> {
     pub builder: FunctionBuilder<'a>,
@@ -81,7 +81,7 @@ impl<'a> Emitter<'a> {
     }
 
     pub fn jump(&mut self, block: Block, args: &[Value]) {
-        let args: SmallVec<[BlockArg; 8]> = args.iter().map(|&arg| arg.into()).collect();
+        let args: SmallVec<BlockArg, 8> = args.iter().map(|&arg| arg.into()).collect();
         self.ins().jump(block, &args);
     }
 

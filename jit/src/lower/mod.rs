@@ -41,7 +41,7 @@ struct Residence {
     /// The homed references that are also in registers.
     loaded: Bits,
     /// The objects that need no barrier: since the last safepoint, they have been allocated or have passed one.
-    fresh: SmallVec<[Value; 4]>,
+    fresh: SmallVec<Value, 4>,
 }
 
 impl Residence {
@@ -283,7 +283,7 @@ impl Lowerer<'_> {
         }
     }
 
-    fn get_all(&mut self, values: &[Value]) -> SmallVec<[clif::Value; 8]> {
+    fn get_all(&mut self, values: &[Value]) -> SmallVec<clif::Value, 8> {
         values.iter().map(|&value| self.get(value)).collect()
     }
 
@@ -359,7 +359,7 @@ impl Lowerer<'_> {
             self.get(plan.liveness.references[number]);
         }
         let index = graph.pred_index(to, self.block);
-        let args: SmallVec<[_; 8]> = graph[to].phis.iter().map(|&phi| self.get(graph[phi].args[index])).collect();
+        let args: SmallVec<_, 8> = graph[to].phis.iter().map(|&phi| self.get(graph[phi].args[index])).collect();
         let target = self.edge(to);
         self.e.jump(target, &args);
     }

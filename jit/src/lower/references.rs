@@ -87,7 +87,7 @@ impl Plan {
             }
         }
         for &block in &cfg.order[1..] {
-            let own = Some(block).filter(|_| !self.stored_on_entry[block].is_empty());
+            let own = (!self.stored_on_entry[block].is_empty()).then_some(block);
             self.last_store[block] = own.or(self.last_store[cfg.dominator(block)]);
         }
     }

@@ -1,7 +1,7 @@
 //! Follows calls and null checks through Cranelift: a call by its source location, and a null check by its trap code.
 
 use cranelift_codegen::ir::{SourceLoc, StackSlot, TrapCode};
-use cranelift_codegen::{Final, FinalizedMachExceptionHandler, MachBufferFinalized};
+use cranelift_codegen::{MachBufferFinalized, MachExceptionHandler};
 
 use super::emit::UNREACHABLE;
 use crate::Bailout;
@@ -13,8 +13,8 @@ const FRAME_LIMIT: u32 = 24 << 10;
 
 /// The source location of a return. Those below it number calls.
 pub const RETURN: u32 = PLAIN - 1;
-/// Source locations from this on hold a place in the bytecode.
-const PLAIN: u32 = 1 << 31;
+/// Source locations from this on hold a place in the bytecode. Cranelift keeps 31 bits of a location.
+const PLAIN: u32 = 1 << 30;
 
 pub struct Sites {
     /// The part of the frame that holds references, then the values of an exit. Offsets in `calls` are within it.
@@ -39,7 +39,7 @@ impl Sites {
     }
 
     /// The place in the bytecode of each stretch of the function, which starts at offset `body`.
-    pub fn positions(&self, buffer: &MachBufferFinalized<Final>, body: u32) -> Vec<(u32, Position)> {
+    pub fn positions(&self, buffer: &MachBufferFinalized, body: u32) -> Vec<(u32, Position)> {
         let position = |location: SourceLoc| match location.bits() {
             _ if location.is_default() => None,
             RETURN => None,
@@ -49,7 +49,7 @@ impl Sites {
         buffer
             .get_srclocs_sorted()
             .iter()
-            .filter_map(|range| Some((body + range.start, position(range.loc)?)))
+            .filter_map(|range| Some((body + range.start, position(range.loc.as_abs())?)))
             .collect()
     }
 
@@ -64,7 +64,7 @@ impl Sites {
     }
 
     /// The tables of the compiled function, which starts at offset `body` of the method's code.
-    pub fn tables(self, graph: &Graph, buffer: &MachBufferFinalized<Final>, body: u32) -> Result<Vec<u32>, Bailout> {
+    pub fn tables(self, graph: &Graph, buffer: &MachBufferFinalized, body: u32) -> Result<Vec<u32>, Bailout> {
         let frame = buffer.frame_layout().expect("a function has a frame");
         if frame.frame_to_fp_offset > FRAME_LIMIT || buffer.total_size() >= 1 << 23 {
             return Err(Bailout("it is too large"));
@@ -74,15 +74,15 @@ impl Sites {
         for call in buffer.call_sites() {
             let range = ranges.get(ranges.partition_point(|range| range.end < call.ret_addr));
             let range = range.filter(|range| range.start < call.ret_addr);
-            let Some((at, detail)) = range.and_then(|range| self.calls.get(range.loc.bits() as usize)) else {
+            let Some((at, detail)) = range.and_then(|range| self.calls.get(range.loc.as_abs().bits() as usize)) else {
                 continue;
             };
             let mut detail = detail.clone();
             rebase(&mut detail, area);
-            if let (Detail::Call(catch, _), [FinalizedMachExceptionHandler::Default(landing)]) =
+            if let (Detail::Call(catch, _), [MachExceptionHandler::Default(landing)]) =
                 (&mut detail, call.exception_handlers)
             {
-                *catch = Catch::At(body + landing);
+                *catch = Catch::At(body + landing.as_offset());
                 frame_size = call.frame_offset.expect("a call with a handler knows its frame");
             }
             sites.push((body + call.ret_addr, *at, detail));

@@ -26,7 +26,7 @@ pub struct Effects {
     everything: bool,
     /// Whether a memory session may be closed without the code leaving.
     closes_sessions: bool,
-    places: SmallVec<[Place; 8]>,
+    places: SmallVec<Place, 8>,
 }
 
 impl Effects {
@@ -50,7 +50,7 @@ impl Effects {
 }
 
 /// Each entry holds in the blocks that its block dominates.
-type Scoped<K, V> = FxHashMap<K, SmallVec<[(Block, V); 2]>>;
+type Scoped<K, V> = FxHashMap<K, SmallVec<(Block, V), 2>>;
 
 struct Numbering<'a> {
     graph: &'a mut Graph,

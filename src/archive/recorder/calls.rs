@@ -15,7 +15,7 @@ use crate::thread::Thread;
 use crate::{class, field, interp};
 
 /// The arguments of a call, each as a slot holds it.
-struct Arguments(SmallVec<[(Kind, u64); 8]>);
+struct Arguments(SmallVec<(Kind, u64), 8>);
 
 impl Arguments {
     fn of(method: P<Method>, slots: *const u64) -> Arguments {

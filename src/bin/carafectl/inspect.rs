@@ -75,7 +75,7 @@ fn problem(path: &Path, archive: &Archive) -> Result<Option<String>> {
     }));
     let output =
         carafe.arg("-cp").arg(std::env::join_paths(archive.inputs().class_path())?).arg("-version").output()?;
-    let said = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+    let said = String::from_utf8_lossy_owned([output.stdout, output.stderr].concat());
     Ok((!output.status.success()).then(|| said.lines().last().unwrap_or("carafe has failed").to_owned()))
 }
 

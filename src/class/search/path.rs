@@ -91,7 +91,7 @@ impl ClassPath {
     fn add_jar(&mut self, loader: Ref) -> Option<()> {
         let (jar, directory) = OpenJar::of(loader.get(offset!("jdk/internal/loader/URLClassPath$JarLoader", "jar")))?;
         let number = self.jars.len() as u32;
-        self.jars.push(Some(jar).filter(|_| !directory.is_signed));
+        self.jars.push((!directory.is_signed).then_some(jar));
         self.classes.reserve(directory.count);
         for (name, stored) in directory.classes() {
             match self.classes.entry(xxh3_64(name)) {

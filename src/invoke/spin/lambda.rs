@@ -18,9 +18,9 @@ const BRIDGES: i32 = 4;
 
 struct Lambda<'s> {
     site: &'s Site,
-    interfaces: SmallVec<[P<Class>; 2]>,
+    interfaces: SmallVec<P<Class>, 2>,
     /// The interface's method, then its bridges.
-    methods: SmallVec<[Signature; 1]>,
+    methods: SmallVec<Signature, 1>,
     /// The types that every call is held to.
     dynamic: Signature,
     serializable: bool,

@@ -44,7 +44,7 @@ struct Site {
     name: Sym,
     signature: Signature,
     /// The pool indices of the static arguments.
-    arguments: SmallVec<[u16; 8]>,
+    arguments: SmallVec<u16, 8>,
 }
 
 impl Site {
@@ -56,7 +56,7 @@ impl Site {
 /// A method descriptor and the classes in it.
 struct Signature {
     descriptor: &'static [u8],
-    parameters: SmallVec<[P<Class>; 6]>,
+    parameters: SmallVec<P<Class>, 6>,
     result: P<Class>,
 }
 

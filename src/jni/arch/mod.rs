@@ -13,12 +13,6 @@ pub use x86_64::*;
 /// How many floating-point arguments travel in registers.
 pub const FLOAT_ARGUMENTS: usize = 8;
 
-/// Reads the word at `*next`, and moves past it.
-unsafe fn pop(next: &mut *const u64) -> u64 {
-    // SAFETY: the caller knows that an argument lies there.
-    unsafe { std::mem::replace(next, next.wrapping_add(1)).read() }
-}
-
 /// The registers that take part in a call, by their hardware numbers.
 #[derive(Default)]
 #[repr(C)]

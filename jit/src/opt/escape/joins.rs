@@ -1,11 +1,11 @@
 //! Virtual objects where paths meet, and around loops.
 
-use rustc_hash::{FxHashMap, FxHashSet};
-use smallvec::smallvec;
+use std::iter::repeat_n;
 
 use super::Walk;
 use super::objects::{Heap, Status};
 use crate::ir::*;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 /// What one variable holds at the end of each predecessor.
 type Tuple = Operands;
@@ -81,7 +81,7 @@ impl Walk<'_> {
     pub(super) fn merge(&mut self, block: Block) {
         let (preds, phis) = (self.graph[block].preds.clone(), std::mem::take(&mut self.graph[block].phis));
         phis.iter().for_each(|&phi| self.aliases.resolve_operands(&mut self.graph, phi));
-        let live = self.live_objects(block).into_iter().map(|object| smallvec![object; preds.len()]);
+        let live = self.live_objects(block).into_iter().map(|object| repeat_n(object, preds.len()).collect());
         let roots: Vec<Tuple> = phis.iter().map(|&phi| self.graph[phi].args.clone()).chain(live).collect();
         self.reconcile(&preds, &roots);
         let mut merged = FxHashMap::default();
@@ -194,7 +194,9 @@ impl Walk<'_> {
         for &object in &lasting {
             match self.heaps[pred].locks(object) {
                 Some(_) => {
-                    header.variables.push((Expected::Same(object), smallvec![object; self.graph[block].preds.len()]));
+                    header
+                        .variables
+                        .push((Expected::Same(object), repeat_n(object, self.graph[block].preds.len()).collect()));
                     self.assume_object(block, object, object, &lasting, &mut header);
                 }
                 None => {
@@ -222,7 +224,7 @@ impl Walk<'_> {
     ) -> Expected {
         let pred = self.cfg.dominator(block);
         let Some(shape) = self.shape_if_virtual(pred, value) else {
-            self.graph[phi].args = smallvec![self.heaps[pred].real(value); self.graph[block].preds.len()];
+            self.graph[phi].args = repeat_n(self.heaps[pred].real(value), self.graph[block].preds.len()).collect();
             self.graph[block].phis.push(phi);
             return Expected::Phi(phi);
         };
@@ -237,7 +239,7 @@ impl Walk<'_> {
     /// Lets `name` be virtual in the loop, with the fields that `object` has on entry.
     fn assume_object(&mut self, block: Block, name: Value, object: Value, lasting: &[Value], header: &mut Header) {
         let entry: &Heap = &self.heaps[self.cfg.dominator(block)];
-        let (locks, values) = (entry.locks(object).unwrap_or(0), Operands::from_slice(entry.fields(object)));
+        let (locks, values) = (entry.locks(object).unwrap_or(0), Operands::from(entry.fields(object)));
         let mut assume = |value: Value| {
             let phi = self.graph.node(Op::Phi, self.graph[value].ty, &[], Default::default());
             self.assume_variable(block, phi, value, lasting, header)

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use carafe_classfile::Kind;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::Walk;
 use crate::Vm;
@@ -61,7 +61,7 @@ impl Shape {
 pub struct Object {
     pub shape: Rc<Shape>,
     /// The allocations that it may have come from.
-    pub origins: SmallVec<[Value; 2]>,
+    pub origins: SmallVec<Value, 2>,
     /// How often it comes into being, how often it is materialised, and in how many places.
     pub frequency: f32,
     pub materialised: f32,
@@ -114,7 +114,7 @@ impl Walk<'_> {
     }
 
     /// Makes `name` stand for an object that comes into being in `block`.
-    pub(super) fn declare(&mut self, block: Block, name: Value, shape: Rc<Shape>, origins: SmallVec<[Value; 2]>) {
+    pub(super) fn declare(&mut self, block: Block, name: Value, shape: Rc<Shape>, origins: SmallVec<Value, 2>) {
         self.graph[name].known = Type::exactly(shape.class);
         let frequency = self.graph[block].frequency;
         self.objects.insert(name, Object { shape, origins, frequency, materialised: 0.0, places: 0 });
@@ -122,11 +122,11 @@ impl Walk<'_> {
 
     pub(super) fn allocate(&mut self, block: Block, node: Value, shape: Rc<Shape>) {
         let fields = match shape.cache {
-            Some(_) => smallvec![self.graph[node].args[0]],
+            Some(_) => SmallVec::from([self.graph[node].args[0]]),
             None => shape.fields.iter().map(|field| self.graph.constant(Ty::of(field.kind), 0)).collect(),
         };
         self.heaps[block].0.push((node, Status::Virtual { fields, locks: 0 }));
-        self.declare(block, node, shape, smallvec![node]);
+        self.declare(block, node, shape, SmallVec::from([node]));
     }
 
     /// The real value of `value`. If it is virtual, it is made at the end of `block`, as far as that has been walked.

@@ -60,7 +60,7 @@ impl Nest<'_> {
         let unit = match access.place {
             Place::Elements(_) => access.kind.bytes().into(),
             Place::Any | Place::Native | Place::Arrays if args.len() == 2 + usize::from(op.written().is_some()) => {
-                Some(1).filter(|_| self.graph[index].ty == Ty::Long && self.is_invariant(args[0]))?
+                (self.graph[index].ty == Ty::Long && self.is_invariant(args[0])).then_some(1)?
             }
             _ => return None,
         };

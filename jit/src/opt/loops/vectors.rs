@@ -69,7 +69,7 @@ impl Nest<'_> {
                     &args[2..]
                 }
                 None if op.is_harmless() && !args.iter().any(|arg| wide.contains(arg)) => continue,
-                None => Some(&args[..]).filter(|_| ty == Ty::of(lane) && self.has_vector_form(node, lane))?,
+                None => (ty == Ty::of(lane) && self.has_vector_form(node, lane)).then_some(&args[..])?,
             };
             data.iter().all(|&arg| wide.contains(&arg) || self.is_invariant(arg)).then(|| wide.insert(node))?;
         }
