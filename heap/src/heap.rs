@@ -1,5 +1,6 @@
 //! The heap as the VM sees it: allocation, and the state that collections work on.
 
+use std::ops::RangeInclusive;
 use std::sync::LazyLock;
 use std::time::Duration;
 
@@ -153,6 +154,11 @@ impl Heap {
 
     pub fn limits(&self) -> &Limits {
         &self.limits
+    }
+
+    /// Sets how many percent of the heap should be free after a collection. The nursery always has its room.
+    pub fn set_free_shares(&self, shares: RangeInclusive<usize>) {
+        self.state.lock().policy.free_shares = shares;
     }
 
     /// Takes in the objects of a mapped archive. The open ones must have their barrier bit set, and stay alive only

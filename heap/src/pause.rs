@@ -260,14 +260,17 @@ impl Pause<'_> {
             state.budget = state.budget.min(self.limits.max_size.saturating_sub(state.old) / 8);
         }
         let growth = state.policy.threshold(&room).saturating_sub(state.old);
-        match goal {
-            Goal::Allocate(_) if kind == CollectionKind::Young && !state.collections.is_multiple_of(16) => {}
+        let used = state.old + state.survived;
+        let wanted_and_least = match goal {
+            Goal::Allocate(_) if kind == CollectionKind::Young && !state.collections.is_multiple_of(16) => None,
             Goal::Allocate(size) => {
-                let spare = state.policy.spare(state.old + state.survived);
-                state.space.regions.release_beyond(spare.max(state.budget * 2 + growth + size))
+                Some((state.policy.spare(used).max(state.budget * 2 + growth + size), state.budget + size))
             }
-            Goal::Everything | Goal::EverythingSoft => state.space.regions.release_beyond(state.budget),
-            Goal::Shrink => state.space.regions.release_beyond(room.initial_size.saturating_sub(state.old)),
+            Goal::Everything | Goal::EverythingSoft => Some((0, state.budget)),
+            Goal::Shrink => Some((0, room.initial_size.saturating_sub(state.old))),
+        };
+        if let Some((wanted, least)) = wanted_and_least {
+            state.space.regions.release_beyond(state.policy.allowed_free(wanted, used).max(least));
         }
         if let Some(marking) = self.marking {
             state.background.resume(marking, self.limits.workers.div_ceil(4));

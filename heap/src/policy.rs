@@ -2,6 +2,7 @@
 //!
 //! Both follow what the program keeps alive and what collecting costs it, not the maximum size.
 
+use std::ops::RangeInclusive;
 use std::time::{Duration, Instant};
 
 use crate::map::LIVE;
@@ -83,6 +84,8 @@ pub(crate) struct Policy {
     growth_in_marking: usize,
     /// The most bytes that have been in use of late.
     peak: usize,
+    /// How many percent of the heap the user wants free after a collection.
+    pub free_shares: RangeInclusive<usize>,
 }
 
 impl Policy {
@@ -104,6 +107,7 @@ impl Policy {
             marked_from: None,
             growth_in_marking: 0,
             peak,
+            free_shares: 0..=100,
         }
     }
 
@@ -169,6 +173,12 @@ impl Policy {
         (self.peak + self.peak / 8).saturating_sub(used)
     }
 
+    /// The nearest to `free` bytes that the user's shares allow beside `used` ones.
+    pub fn allowed_free(&self, free: usize, used: usize) -> usize {
+        let bytes = |share: usize| (used * share).checked_div(100 - share).unwrap_or(Limits::LARGEST_HEAP);
+        free.min(bytes(*self.free_shares.end())).max(bytes(*self.free_shares.start()))
+    }
+
     /// Forgets how much memory the program has needed.
     pub fn rest(&mut self) {
         (self.nursery, self.window, self.survival_at_half, self.peak) = (FIRST_NURSERY, Window::default(), 1.0, 0);
@@ -213,7 +223,8 @@ impl Policy {
         self.promotions_die = live.saturating_sub(untested) < (before - untested) / 3;
         let is_growing = live > before / 8 * 7;
         self.live = live;
-        self.threshold = live + if is_growing { live } else { (live / 2).max(live.min(self.nursery / 2)) }.max(8 * MB);
+        let growth = if is_growing { live } else { (live / 2).max(live.min(self.nursery / 2)) };
+        self.threshold = live + self.allowed_free(growth, live).max(8 * MB);
     }
 
     /// Whether soft references have to give way.
@@ -248,5 +259,16 @@ mod tests {
     fn survivors_are_promoted_at_once_only_while_promoted_objects_last() {
         assert_eq!(tenure_after(80), 0);
         assert_eq!(tenure_after(10), 1);
+    }
+
+    #[test]
+    fn the_old_generation_grows_within_the_free_shares() {
+        let limits = Limits { max_size: 4096 * MB, initial_size: 0, nursery_size: None, workers: 1 };
+        let threshold = |free_shares| {
+            let mut policy = Policy { free_shares, ..Policy::new() };
+            policy.old_collected(400 * MB, 200 * MB);
+            policy.threshold(&limits) / MB
+        };
+        assert_eq!([0..=100, 0..=20, 75..=100].map(threshold), [300, 250, 800]);
     }
 }

@@ -26,7 +26,7 @@ pub(super) fn raise(thread: &mut Thread, cause: &str) -> Thrown {
 fn report(thread: &mut Thread, cause: &str) {
     let options = &vm().options;
     let is_on = |name| options.switch(name) == Some(true);
-    if is_on("HeapDumpOnOutOfMemoryError") {
+    if options.current("HeapDumpOnOutOfMemoryError") == "true" {
         hprof::dump_on_error(thread, cause);
     }
     let lists = options.flags.iter().filter(|(name, _)| name == "OnOutOfMemoryError");

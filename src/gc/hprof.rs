@@ -239,7 +239,7 @@ pub fn dump(thread: &mut Thread, path: &Path) -> io::Result<()> {
 /// What `-XX:+HeapDumpOnOutOfMemoryError` does.
 pub(super) fn dump_on_error(thread: &mut Thread, cause: &str) {
     let pid = std::process::id().to_string();
-    let mut path = PathBuf::from(vm().options.flag("HeapDumpPath").unwrap_or("").replace("%p", &pid));
+    let mut path = PathBuf::from(vm().options.current("HeapDumpPath").replace("%p", &pid));
     if path.as_os_str().is_empty() || path.is_dir() {
         path.push(format!("java_pid{pid}.hprof"));
     }

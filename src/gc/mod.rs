@@ -4,6 +4,7 @@ mod exhaustion;
 pub mod hprof;
 mod idle;
 mod limits;
+pub mod native_memory;
 pub mod references;
 mod roots;
 pub mod unloading;
@@ -35,6 +36,15 @@ pub fn init(collector_off: bool) {
     let stress_interval = vm().options.heap.stress_interval.unwrap_or(0);
     IS_OFF.store(collector_off, Ordering::Relaxed);
     HEAP.get_or_init(|| Heap::new(Config { limits: Box::new(limits::choose), stress_interval, collector_off }));
+    obey_free_shares();
+}
+
+/// Tells the heap of `MinHeapFreeRatio` and `MaxHeapFreeRatio`.
+pub fn obey_free_shares() {
+    // Two threads that change one each can leave them crossed.
+    if let Ok(shares) = vm().options.free_shares() {
+        heap().set_free_shares(shares);
+    }
 }
 
 #[inline]

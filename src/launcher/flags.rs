@@ -24,7 +24,7 @@ pub fn print_if_asked() {
             ("bool", _) => format!("-XX:-{name} "),
             _ => format!("-XX:{name}={value} "),
         };
-        let _ = writeln!(stdout(), "{}", flags::all().into_iter().map(spell).collect::<String>());
+        let _ = writeln!(stdout(), "{}", flags::at_start().into_iter().map(spell).collect::<String>());
     }
     if options.switch("PrintFlagsFinal") == Some(true) {
         let _ = writeln!(stdout(), "[Global flags]");

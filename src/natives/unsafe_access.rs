@@ -9,6 +9,7 @@ use carafe_heap::object::array_base;
 
 use super::Native;
 use super::system::nothing;
+use crate::gc::native_memory;
 use crate::meta::{Class, Field, P};
 use crate::runtime::objects::static_base;
 use crate::runtime::{Local, Result, exceptions, objects, strings};
@@ -79,8 +80,7 @@ pub const NATIVES: &[Native] = natives! {
         Memory "setMemory0" => set_memory,
         Memory "copyMemory0" => copy_memory,
         Memory "copySwapMemory0" => copy_swapped,
-        // SAFETY: `malloc` has no precondition.
-        Effect "allocateMemory0" => |_: &mut Thread, _: Ref, size: usize| unsafe { libc::malloc(size) } as usize,
+        Effect "allocateMemory0" => |thread: &mut Thread, this: Ref, size: usize| reallocate(thread, this, 0, size),
         Effect "reallocateMemory0" => reallocate,
         Effect "freeMemory0" => free,
 
@@ -228,14 +228,14 @@ fn copy_swapped(
     }
 }
 
-fn reallocate(_: &mut Thread, _: Ref, address: usize, size: usize) -> usize {
+fn reallocate(thread: &mut Thread, _: Ref, address: usize, size: usize) -> usize {
     // SAFETY: the caller of `Unsafe` vouches for the address.
-    unsafe { libc::realloc(address as _, size) as usize }
+    unsafe { native_memory::reallocate(thread, address, size) }
 }
 
 fn free(_: &mut Thread, _: Ref, address: usize) {
     // SAFETY: the caller of `Unsafe` vouches for the address.
-    unsafe { libc::free(address as _) }
+    unsafe { native_memory::free(address) }
 }
 
 fn reflected_offset(thread: &mut Thread, field: Ref, is_static: bool) -> Result<usize> {

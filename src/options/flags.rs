@@ -177,6 +177,7 @@ fn heap(options: &mut Options) -> Result<(), Exit> {
     if heap.maximum.is_some() && heap.initial > heap.maximum {
         return Err(Exit::during_initialization("Initial heap size set to a larger value than the maximum heap size"));
     }
+    options.free_shares().map_err(Exit::bad_option)?;
     if heap.stack > Some(1 << 30) {
         return Err(Exit::bad_option("Invalid thread stack size: it exceeds the maximum of 1g"));
     }

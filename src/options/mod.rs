@@ -7,6 +7,7 @@ mod command;
 mod compile_commands;
 mod flags;
 mod jdk;
+pub mod manageable;
 mod settings;
 pub mod tools;
 mod vm_options;

@@ -70,3 +70,12 @@ fn hello_opens_no_library() {
 fn every_attribute_of_every_bean_can_be_read() {
     same_as_hotspot(|vm| vm.args(["-Xmx64m", "-cp"]).arg(program("Beans")).arg("Beans")).succeeds();
 }
+
+#[test]
+fn only_native_memory_that_is_left_to_the_collector_causes_collections() {
+    let [dropped, closed] = ["dropped", "closed"].map(|way| {
+        let output = run(carafe().args(["-Xlog:gc", "-cp"]).arg(program("Buffers")).args(["Buffers", way])).succeeds();
+        output.stdout.matches("(Native Allocation)").count()
+    });
+    assert!(dropped > 4 && closed == 0, "{dropped} and {closed} collections");
+}

@@ -38,5 +38,16 @@ public class Beans {
         }
         var flags = ManagementFactory.getPlatformMXBean(HotSpotDiagnosticMXBean.class);
         System.out.println(flags.getVMOption("MaxHeapSize").getValue() + " " + flags.getVMOption("UseCompressedOops").getValue());
+        String changes = "HeapDumpOnOutOfMemoryError=TRUE HeapDumpOnOutOfMemoryError=yes HeapDumpPath=dumps MinHeapFreeRatio=30"
+            + " MaxHeapFreeRatio=60 MaxHeapFreeRatio=29 MinHeapFreeRatio=-1 MaxHeapFreeRatio=101 MaxHeapSize=1";
+        for (String change : changes.split(" ")) {
+            String[] parts = change.split("=");
+            try {
+                flags.setVMOption(parts[0], parts[1]);
+                System.out.println(flags.getVMOption(parts[0]));
+            } catch (IllegalArgumentException _) {
+                System.out.println(change + " is refused");
+            }
+        }
     }
 }
