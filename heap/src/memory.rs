@@ -59,9 +59,9 @@ pub(crate) fn prefer_huge_pages(span: Span) {
     advise(span, libc::MADV_HUGEPAGE);
 }
 
-/// Faults in a span with one system call, if the kernel can and the span starts a page.
+/// Faults in a span with one system call, if the kernel can and pages have 4 KiB.
 pub(crate) fn populate(span: Span) {
-    advise(span, libc::MADV_POPULATE_WRITE);
+    advise(Span { start: span.start & !0xfff, ..span }, libc::MADV_POPULATE_WRITE);
 }
 
 /// Sets every byte of memory that nothing else uses.

@@ -13,7 +13,7 @@ use crate::sweep::Census;
 const MB: usize = 1 << 20;
 /// The size of the nursery until its first collection, and its smallest while the heap has room.
 pub(crate) const FIRST_NURSERY: usize = 2 * MB;
-/// The old generation is not collected unasked before it has this many bytes.
+/// The old generation is not collected unasked before it takes this many bytes, those that it wastes included.
 const FIRST_THRESHOLD: usize = 32 * MB;
 /// The nursery grows while its collections take more than this share of the time, or twice that once it has settled.
 const GROW_ABOVE: f64 = 0.03;
@@ -189,9 +189,10 @@ impl Policy {
         self.resumed = Instant::now();
     }
 
-    /// The size of the old generation at which it is collected.
-    pub fn threshold(&self, limits: &Limits) -> usize {
-        let wanted = self.threshold.max(FIRST_THRESHOLD).max(limits.initial_size / 4 * 3);
+    /// The size of the old generation at which it is collected, while `waste` bytes of it can hold no object.
+    pub fn threshold(&self, limits: &Limits, waste: usize) -> usize {
+        let least = FIRST_THRESHOLD - waste.min(FIRST_THRESHOLD / 4);
+        let wanted = self.threshold.max(least).max(limits.initial_size / 4 * 3);
         // Marking has to end before the heap is full.
         let free = limits.usable_size().saturating_sub(self.live);
         let reserve = (self.growth_in_marking / 2 * 3 + self.nursery).clamp(free / 3, free / 4 * 3);
@@ -267,7 +268,7 @@ mod tests {
         let threshold = |free_shares| {
             let mut policy = Policy { free_shares, ..Policy::new() };
             policy.old_collected(400 * MB, 200 * MB);
-            policy.threshold(&limits) / MB
+            policy.threshold(&limits, 0) / MB
         };
         assert_eq!([0..=100, 0..=20, 75..=100].map(threshold), [300, 250, 800]);
     }

@@ -51,6 +51,8 @@ pub struct History {
     pub profile: Option<Arc<Profile>>,
     /// The quick code to go back to when full code fails.
     pub profiling: Option<Code>,
+    /// Whether its present code was there at the last sweep.
+    pub has_lasted: bool,
     pub loops: Vec<LoopCode>,
     /// Invocations and back edges since profiling last began, and whether that ever made the method hot.
     pub events: u32,

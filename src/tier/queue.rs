@@ -24,7 +24,7 @@ use crate::{gc, jni, machine};
 /// The builder recurses as it inlines.
 pub const STACK_SIZE: usize = 16 << 20;
 /// A thread that has had no work for this long ends, and frees its compiler's memory.
-const IDLE: Duration = Duration::from_secs(5);
+const IDLE: Duration = Duration::from_millis(500);
 /// How often a full compilation waits for callees that have no profile yet.
 const POSTPONEMENTS: u32 = 3;
 
@@ -240,7 +240,7 @@ fn publish(Task { method, budget, bci }: Task, code: Code, size: u32, profiles: 
         if profiles {
             history.profiling = Some(code);
         }
-        history.optimized_size = (budget == Budget::Full).then_some(size);
+        (history.optimized_size, history.has_lasted) = ((budget == Budget::Full).then_some(size), false);
         if profiles { Level::Profiling } else { Level::Final }.set(method.slot);
         policy::set_counter(method.slot, policy::period());
         method.slot.entry.store(code.entry, Release);
