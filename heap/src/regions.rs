@@ -12,6 +12,8 @@ const REGION_SHIFT: u32 = 18;
 pub(crate) const REGION_SIZE: usize = 1 << REGION_SHIFT;
 /// An object of more bytes than this has regions of its own, and never moves.
 pub(crate) const LARGE_SIZE: usize = REGION_SIZE / 2;
+/// The regions from this one on prefer huge pages.
+const SMALL_PAGE_REGIONS: usize = HUGE_PAGE / REGION_SIZE;
 
 /// What a region holds. The order lets the hot loops classify with one comparison.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -104,16 +106,22 @@ fn span_of(regions: Range<usize>) -> Span {
 }
 
 /// The allocator of regions. It hands out the lowest first, so that the heap stays dense and reuses warm memory.
-#[derive(Default)]
 pub(crate) struct Regions {
     /// For each region ever used, whether it may hold anything but zeros.
     dirty: Vec<bool>,
     /// How many are in use.
     taken: usize,
-    /// No region below this one is free.
+    /// The search for a free region starts at this one.
     lowest_free: usize,
     /// No run of this many free regions starts below this one.
     lowest_run: (usize, usize),
+}
+
+impl Default for Regions {
+    /// Starts at the last region of small pages. A tiny program needs no more, and any other soon gains by huge ones.
+    fn default() -> Regions {
+        Regions { dirty: Vec::new(), taken: 0, lowest_free: SMALL_PAGE_REGIONS - 1, lowest_run: (0, 0) }
+    }
 }
 
 impl Regions {
@@ -143,8 +151,7 @@ impl Regions {
 
     /// Marks the regions as used, and returns the smallest span that covers those that need zeroing.
     fn occupy(&mut self, regions: Range<usize>) -> Option<Span> {
-        let small_pages = HUGE_PAGE / REGION_SIZE;
-        if self.dirty.len() <= small_pages && regions.end > small_pages {
+        if self.dirty.len() <= SMALL_PAGE_REGIONS && regions.end > SMALL_PAGE_REGIONS {
             memory::prefer_huge_pages(Span { start: LIVE.start + HUGE_PAGE, end: LIVE.end });
         }
         self.taken += regions.len();

@@ -55,3 +55,21 @@ pub(super) fn release_memory(thread: &mut Thread) -> Option<Duration> {
     thread.blocking(|| unsafe { libc::malloc_trim(0) });
     next.map(|_| PERIOD)
 }
+
+/// Drops what a thread has used much memory for, and gives that memory back.
+///
+/// `malloc_trim` leaves the free end of each thread's arena. Only a large `free` in that arena trims it, and only
+/// above a threshold that rises with the largest block ever freed.
+pub fn drop_and_trim<T>(value: T) {
+    const LARGE: usize = 64 << 10;
+    // Setting one threshold stops both from rising, so they are left at the highest that they could reach.
+    const HIGHEST_MMAP_THRESHOLD: i32 = 32 << 20;
+    // SAFETY: the calls have no preconditions.
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, HIGHEST_MMAP_THRESHOLD);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 0);
+        drop((value, std::hint::black_box(Vec::<u8>::with_capacity(LARGE))));
+        libc::mallopt(libc::M_TRIM_THRESHOLD, HIGHEST_MMAP_THRESHOLD * 2);
+        libc::malloc_trim(0);
+    }
+}

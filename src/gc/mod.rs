@@ -15,6 +15,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use carafe_heap::{Collection, CollectionKind, Config, Goal, Heap, Ref};
 use parking_lot::{RecursiveRwLock, RecursiveRwLockReadGuard};
 
+pub use idle::drop_and_trim;
 pub use references::register_finalizer;
 pub use roots::MAIN_GROUP;
 

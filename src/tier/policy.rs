@@ -3,6 +3,7 @@
 //! An entry slot's counter falls with each invocation and back edge. The interpreter takes it down from zero, and comes
 //! here at intervals. Compiled code takes it down from what is set here, and comes back when it turns negative.
 
+use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use carafe_jit::Budget;
@@ -25,6 +26,9 @@ const INTERVAL: i32 = 64;
 /// The events after which an interpreted method is compiled, and a loop that still runs in the interpreter.
 const WARM: i32 = 192;
 const WARM_LOOP: i32 = 4000;
+/// No method is warm before all of them together have seen this many events, which cost about as much as starting the
+/// compiler does.
+const FIRST_EVENTS: u32 = 120_000;
 /// An interpreted method's count halves in this many nanoseconds.
 const HALF_LIFE: i64 = 4_000_000_000;
 /// The events between two visits of profiling code.
@@ -69,6 +73,13 @@ fn scaled(threshold: u32) -> u32 {
     vm().options.tier.compile_threshold.map_or(threshold, scale)
 }
 
+/// Counts an interval of some method's events, and tells whether there have been enough to start the compiler.
+fn is_compiler_due() -> bool {
+    static EVENTS: AtomicU32 = AtomicU32::new(0);
+    let count = |events| (events < scaled(FIRST_EVENTS)).then_some(events + INTERVAL as u32);
+    !vm().options.tier.background || EVENTS.try_update(Relaxed, Relaxed, count).is_err()
+}
+
 /// Counts a call that the VM is making. If the method has code on return, that is called.
 #[inline]
 pub fn count_call(thread: &mut Thread, slot: P<EntrySlot>) {
@@ -97,7 +108,7 @@ fn warmth(slot: P<EntrySlot>) -> i32 {
 #[cold]
 fn consider_interpreted(thread: &mut Thread, slot: P<EntrySlot>) {
     let is_warm = warmth(slot) as u32 >= scaled(WARM as u32) || vm().options.tier.execution == Execution::Compiled;
-    if is_warm && Level::of(slot) == Level::Interpreted && may_compile() {
+    if is_compiler_due() && is_warm && Level::of(slot) == Level::Interpreted && may_compile() {
         queue::submit(Some(thread), Task { method: slot.method, budget: Budget::Quick, bci: None });
     }
 }
@@ -134,7 +145,7 @@ fn is_ripe(method: P<Method>) -> bool {
 #[inline]
 pub fn count_native_call(slot: P<EntrySlot>) {
     // Once that is settled nothing is written, so threads that call the same native don't take the slot from each other.
-    if Level::of(slot) == Level::Interpreted && !slot.method.runs_bytecode() && !tick(slot) {
+    if Level::of(slot) == Level::Interpreted && !slot.method.runs_bytecode() && !tick(slot) && is_compiler_due() {
         let method = slot.method;
         if may_compile() && (oracle::intrinsic(method).is_some() || jni::wrapped_function(method).is_some()) {
             queue::submit(None, Task { method, budget: Budget::Quick, bci: None });

@@ -135,7 +135,8 @@ fn work() {
         queue.idle -= 1;
         if queue.is_empty() {
             queue.threads -= 1;
-            return;
+            drop(queue);
+            return gc::drop_and_trim(compiler);
         }
     }
 }

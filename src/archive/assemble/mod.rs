@@ -108,10 +108,12 @@ fn build(thread: &mut Thread, record: &Record) -> Result<Built> {
     stand_ins::finish(super::index::Index::get().expect("the snapshot has made the index"));
     globals().forget_scratch();
 
+    // A program writes to most pages of these in its own archive, and to few in the base archive.
+    let written = if record.class_path.is_some() { Mapping::Copied } else { Mapping::Writable };
     let metadata = |name, space: Space, mapping| (name, space.used(), mapping);
     let sections = [
-        metadata("roots", Space::Roots, Mapping::Writable),
-        metadata("state", Space::State, Mapping::Writable),
+        metadata("roots", Space::Roots, written),
+        metadata("state", Space::State, written),
         metadata("classes", Space::Hot, Mapping::Writable),
         metadata("members", Space::Warm, Mapping::Writable),
         metadata("class files", Space::Cold, Mapping::Writable),
