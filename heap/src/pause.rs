@@ -124,7 +124,7 @@ impl Pause<'_> {
             return CollectionKind::Young;
         }
 
-        let threshold = self.state.policy.threshold(&room, self.state.waste);
+        let threshold = self.state.policy.threshold(&room, self.state.slack());
         if self.state.old <= threshold && !matches!(stress_turn, Some(7 | 15)) {
             return CollectionKind::Young;
         }
@@ -259,7 +259,7 @@ impl Pause<'_> {
             // A program that goes on after the error must find something left the next time too.
             state.budget = state.budget.min(self.limits.max_size.saturating_sub(state.old) / 8);
         }
-        let growth = state.policy.threshold(&room, state.waste).saturating_sub(state.old);
+        let growth = state.policy.threshold(&room, state.slack()).saturating_sub(state.old);
         let used = state.old + state.survived;
         let wanted_and_least = match goal {
             Goal::Allocate(_) if kind == CollectionKind::Young && !state.collections.is_multiple_of(16) => None,

@@ -13,7 +13,8 @@ use crate::sweep::Census;
 const MB: usize = 1 << 20;
 /// The size of the nursery until its first collection, and its smallest while the heap has room.
 pub(crate) const FIRST_NURSERY: usize = 2 * MB;
-/// The old generation is not collected unasked before it takes this many bytes, those that it wastes included.
+/// The old generation is not collected unasked before its regions take this many bytes and it has three quarters of
+/// that. Counting the holes keeps a small heap level while it fragments.
 const FIRST_THRESHOLD: usize = 32 * MB;
 /// The nursery grows while its collections take more than this share of the time, or twice that once it has settled.
 const GROW_ABOVE: f64 = 0.03;
@@ -189,9 +190,9 @@ impl Policy {
         self.resumed = Instant::now();
     }
 
-    /// The size of the old generation at which it is collected, while `waste` bytes of it can hold no object.
-    pub fn threshold(&self, limits: &Limits, waste: usize) -> usize {
-        let least = FIRST_THRESHOLD - waste.min(FIRST_THRESHOLD / 4);
+    /// The size of the old generation at which it is collected, while `slack` bytes of its regions hold no object.
+    pub fn threshold(&self, limits: &Limits, slack: usize) -> usize {
+        let least = FIRST_THRESHOLD - slack.min(FIRST_THRESHOLD / 4);
         let wanted = self.threshold.max(least).max(limits.initial_size / 4 * 3);
         // Marking has to end before the heap is full.
         let free = limits.usable_size().saturating_sub(self.live);
@@ -271,5 +272,11 @@ mod tests {
             policy.threshold(&limits, 0) / MB
         };
         assert_eq!([0..=100, 0..=20, 75..=100].map(threshold), [300, 250, 800]);
+    }
+
+    #[test]
+    fn holes_bring_the_collection_of_a_small_old_generation_forward() {
+        let limits = Limits { max_size: 1024 * MB, initial_size: 0, nursery_size: None, workers: 1 };
+        assert_eq!([0, 5, 20].map(|slack| Policy::new().threshold(&limits, slack * MB) / MB), [32, 27, 24]);
     }
 }
