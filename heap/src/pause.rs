@@ -124,7 +124,7 @@ impl Pause<'_> {
             return CollectionKind::Young;
         }
 
-        let threshold = self.state.policy.threshold(&room, self.state.slack());
+        let threshold = self.state.policy.threshold(&room);
         if self.state.old <= threshold && !matches!(stress_turn, Some(7 | 15)) {
             return CollectionKind::Young;
         }
@@ -221,10 +221,10 @@ impl Pause<'_> {
         state.promoters.clear();
         state.space.recyclable.clear();
         let census = Census::take(&mut state.space.regions);
-        state.policy.old_collected(state.old, census.live);
-        state.old = census.live;
+        let before = std::mem::replace(&mut state.old, census.live);
+        state.policy.old_collected(before, census.live);
         let is_worthwhile = self.is_stressed || census.footprint() > census.live + census.live / 16;
-        let compacts = compact && is_worthwhile || Policy::should_compact(&census);
+        let compacts = compact && is_worthwhile || Policy::should_compact(&census, before);
         if compacts {
             let plan = compact::Plan {
                 open: state.open,
@@ -259,7 +259,7 @@ impl Pause<'_> {
             // A program that goes on after the error must find something left the next time too.
             state.budget = state.budget.min(self.limits.max_size.saturating_sub(state.old) / 8);
         }
-        let growth = state.policy.threshold(&room, state.slack()).saturating_sub(state.old);
+        let growth = state.policy.threshold(&room).saturating_sub(state.old);
         let used = state.old + state.survived;
         let wanted_and_least = match goal {
             Goal::Allocate(_) if kind == CollectionKind::Young && !state.collections.is_multiple_of(16) => None,

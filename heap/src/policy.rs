@@ -13,8 +13,7 @@ use crate::sweep::Census;
 const MB: usize = 1 << 20;
 /// The size of the nursery until its first collection, and its smallest while the heap has room.
 pub(crate) const FIRST_NURSERY: usize = 2 * MB;
-/// The old generation is not collected unasked before its regions take this many bytes and it has three quarters of
-/// that. Counting the holes keeps a small heap level while it fragments.
+/// The old generation is not collected unasked before it has this many bytes.
 const FIRST_THRESHOLD: usize = 32 * MB;
 /// The nursery grows while its collections take more than this share of the time, or twice that once it has settled.
 const GROW_ABOVE: f64 = 0.03;
@@ -190,10 +189,9 @@ impl Policy {
         self.resumed = Instant::now();
     }
 
-    /// The size of the old generation at which it is collected, while `slack` bytes of its regions hold no object.
-    pub fn threshold(&self, limits: &Limits, slack: usize) -> usize {
-        let least = FIRST_THRESHOLD - slack.min(FIRST_THRESHOLD / 4);
-        let wanted = self.threshold.max(least).max(limits.initial_size / 4 * 3);
+    /// The size of the old generation at which it is collected.
+    pub fn threshold(&self, limits: &Limits) -> usize {
+        let wanted = self.threshold.max(FIRST_THRESHOLD).max(limits.initial_size / 4 * 3);
         // Marking has to end before the heap is full.
         let free = limits.usable_size().saturating_sub(self.live);
         let reserve = (self.growth_in_marking / 2 * 3 + self.nursery).clamp(free / 3, free / 4 * 3);
@@ -234,10 +232,17 @@ impl Policy {
         self.live > limits.max_size / 4 * 3
     }
 
-    /// Whether the old generation is fragmented enough to pay for a compaction, whose pause grows with its size.
-    pub fn should_compact(census: &Census) -> bool {
+    /// Whether the old generation is fragmented enough to pay for a compaction, whose pause grows with its size. It had
+    /// `before` bytes of objects, dead or alive.
+    pub fn should_compact(census: &Census, before: usize) -> bool {
         let footprint = census.footprint();
-        if footprint < 128 * MB { census.scattered() > footprint / 4 } else { census.unusable() > footprint / 5 * 2 }
+        // Bigger objects pass holes by and take fresh regions, so the footprint creeps up while the holes stay empty.
+        let has_crept = footprint > before.max(FIRST_THRESHOLD) / 8 * 9;
+        if footprint < 128 * MB {
+            has_crept || census.scattered() > footprint / 4
+        } else {
+            census.unusable() > footprint / 5 * 2
+        }
     }
 }
 
@@ -269,14 +274,8 @@ mod tests {
         let threshold = |free_shares| {
             let mut policy = Policy { free_shares, ..Policy::new() };
             policy.old_collected(400 * MB, 200 * MB);
-            policy.threshold(&limits, 0) / MB
+            policy.threshold(&limits) / MB
         };
         assert_eq!([0..=100, 0..=20, 75..=100].map(threshold), [300, 250, 800]);
-    }
-
-    #[test]
-    fn holes_bring_the_collection_of_a_small_old_generation_forward() {
-        let limits = Limits { max_size: 1024 * MB, initial_size: 0, nursery_size: None, workers: 1 };
-        assert_eq!([0, 5, 20].map(|slack| Policy::new().threshold(&limits, slack * MB) / MB), [32, 27, 24]);
     }
 }
